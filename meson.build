@@ -1,0 +1,14 @@
+project(
+  'fastreg', 'c', 'cython',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=c11'],
+)
+
+py = import('python').find_installation(pure: false)
+
+install_subdir(
+  'src/fastreg',
+  install_dir: py.get_install_dir(),
+  exclude_directories: ['_kernels', '__pycache__', '_data/__pycache__', 'linear/__pycache__'],
+)
+subdir('src/fastreg/_kernels')

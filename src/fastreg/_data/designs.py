@@ -1,0 +1,62 @@
+"""Build the kernels' designs from checked matrices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._kernels import core
+from .._typing import Floats, Matrix
+
+# A sparse column is centred explicitly once its raw sum of squares is this many times its centred one. It is then
+# all but full, and centring it lazily would lose more than two digits.
+HEAVY_OFFSET = 100
+
+
+@dataclass(slots=True)
+class Rows:
+    """How the rows count: their weights, and whether columns are centred."""
+
+    root_weights: Floats | None  # at most 1; None where all are equal
+    unit: float  # the caller's weight for a root weight of 1
+    typical: tuple[int, int, int]  # rows of positive weight, spread through the data
+    centred: bool
+
+    @classmethod
+    def weigh(cls, n_rows: int, weights: Floats | None, centred: bool) -> "Rows":
+        if weights is None:
+            return cls(None, 1.0, (n_rows // 6, n_rows // 2, 5 * n_rows // 6), centred)
+        unit = float(weights.max())
+        relative = weights / unit
+        running = np.cumsum(relative)
+        first, second, third = running.searchsorted(running[-1] * np.array([1, 3, 5]) / 6).tolist()
+        return cls(np.sqrt(relative, out=relative), unit, (first, second, third), centred)
+
+    def dense_design(self, X: Matrix) -> core.DenseDesign:
+        return core.DenseDesign(X, self.root_weights, self.centred, self.typical)
+
+    def described_design(self, X: Matrix, targets: Floats, team: core.Team) -> tuple[core.Design, Floats]:
+        """A design that has been read once, and its correlations with the rows of `targets`."""
+        if isinstance(X, np.ndarray):
+            dense = self.dense_design(X)
+            return dense, dense.describe(targets, team)
+        X = X.tocsc()
+        design = self._sparse_design(X)
+        correlations = design.describe(targets, team)
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that are not finite
+            heavy = np.flatnonzero(design.weight * design.offset**2 > HEAVY_OFFSET * np.abs(design.squares))
+        if heavy.size:
+            columns = X[:, heavy].toarray()
+            shift = np.median(columns[list(self.typical)], axis=0)
+            order = np.arange(X.shape[1])
+            order[heavy] = X.shape[1] + np.arange(heavy.size)
+            design = self._sparse_design(sparse.hstack([X, sparse.csc_array(columns - shift)], format="csc")[:, order])
+            correlations = design.describe(targets, team)
+            design.shift[heavy] = shift
+        return design, correlations
+
+    def _sparse_design(self, X: Matrix) -> core.SparseDesign:
+        with np.errstate(invalid="ignore"):
+            values = X.data if self.root_weights is None else X.data * self.root_weights[X.indices]
+        rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
+        return core.SparseDesign(values, rows, starts, X.shape[0], self.root_weights, self.centred)

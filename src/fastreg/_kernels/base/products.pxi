@@ -1,0 +1,115 @@
+# Matrix products, cut into pieces that suit a single-threaded BLAS and a team.
+
+cdef extern from *:
+    """
+    #ifdef __AVX512F__
+    #define HAS_AVX512 1
+    #else
+    #define HAS_AVX512 0
+    #endif
+    """
+    const bint HAS_AVX512
+
+# Rough speeds of one core. They only choose between routes and decide whether to wake threads.
+cdef double SECONDS_PER_FLOP = 1.5e-11
+cdef double SECONDS_PER_CELL = 3e-10  # to read a value from memory
+cdef double SECONDS_PER_ENTRY = 1e-9  # to visit an entry of a sparse matrix
+
+cdef enum:
+    # With AVX-512, OpenBLAS multiplies small matrices without packing them first. Up to PANEL_LIMIT columns, `gemm`
+    # on panels of the triangle then runs half as fast again as `syrk`.
+    PANEL = 16
+    PANEL_LIMIT = 512
+    TILE_DEPTH = 2048  # rows between looks for Ctrl-C
+
+cdef struct Matrix:
+    double* data
+    Py_ssize_t rows, columns, stride
+    bint by_rows  # row-major
+
+
+cdef inline Matrix submatrix(
+    Matrix a, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t column, Py_ssize_t columns
+) noexcept nogil:
+    cdef Py_ssize_t start = row * a.stride + column if a.by_rows else column * a.stride + row
+    return Matrix(a.data + start, rows, columns, a.stride, a.by_rows)
+
+
+cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize_t stride) noexcept nogil:
+    """out = a.T @ b + keep * out"""
+    gemm(
+        b"N" if a.by_rows else b"T", b"T" if b.by_rows else b"N", a.columns, b.columns, a.rows,
+        1, a.data, a.stride, b.data, b.stride, keep, out, stride,
+    )
+
+
+cdef inline bint suits_panels(Py_ssize_t columns) noexcept nogil:
+    return HAS_AVX512 and columns <= PANEL_LIMIT
+
+
+cdef void multiply_self(Matrix a, double keep, double* out, Py_ssize_t stride) noexcept nogil:
+    """The upper triangle of out = a.T @ a + keep * out"""
+    cdef Py_ssize_t start, width
+    if not (a.by_rows and suits_panels(a.columns) and a.rows <= 128):
+        syrk(b"U", b"N" if a.by_rows else b"T", a.columns, a.rows, 1, a.data, a.stride, keep, out, stride)
+        return
+    for start from 0 <= start < a.columns by PANEL:
+        width = min(<Py_ssize_t>PANEL, a.columns - start)
+        multiply(
+            submatrix(a, 0, a.rows, 0, start + width), submatrix(a, 0, a.rows, start, width),
+            keep, out + start * stride, stride,
+        )
+
+
+cdef void mirror(
+    double* matrix, Py_ssize_t stride, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right
+) noexcept nogil:
+    """Copy what lies above the diagonal in a block to its place below."""
+    cdef Py_ssize_t i, j, start
+    for start in range(left, right, 32):  # few enough columns that their cache lines stay
+        for i in range(top, bottom):
+            for j in range(max(start, i + 1), min(start + 32, right)):
+                matrix[i * stride + j] = matrix[j * stride + i]
+
+
+cdef struct GramJob:
+    Matrix a
+    Square gram
+    Py_ssize_t first, edge, tiles_above, tiles_across
+    double keep
+    bint mirrors
+
+
+cdef void gram_tile(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef GramJob* job = <GramJob*>context
+    cdef Py_ssize_t down = index // job.tiles_across - job.tiles_above, across = index % job.tiles_across
+    if down > across:
+        return
+    cdef Py_ssize_t left = job.first + across * job.edge, right = min(left + job.edge, job.a.columns)
+    cdef Py_ssize_t top = max(0, job.first + down * job.edge)
+    cdef Py_ssize_t bottom = min(job.first + (down + 1) * job.edge, job.a.columns)
+    cdef double* out = job.gram.data + left * job.gram.stride + top
+    cdef Py_ssize_t row, rows
+    cdef Matrix columns
+    for row from 0 <= row < job.a.rows by TILE_DEPTH:
+        rows = min(<Py_ssize_t>TILE_DEPTH, job.a.rows - row)
+        columns = submatrix(job.a, row, rows, left, right - left)
+        if down == across:
+            multiply_self(columns, 1 if row else job.keep, out, job.gram.stride)
+        else:
+            multiply(submatrix(job.a, row, rows, top, bottom - top), columns, 1 if row else job.keep, out,
+                     job.gram.stride)
+        if is_stopped(worker):
+            return
+    if job.mirrors:
+        mirror(job.gram.data, job.gram.stride, top, bottom, left, right)
+
+
+cdef int extend_gram(Team team, Matrix a, Py_ssize_t first, Square gram, double keep, bint mirrors) except -1 nogil:
+    """gram[:, first:] = a.T @ a[:, first:] + keep * gram[:, first:]; the upper triangle alone unless it `mirrors`."""
+    cdef Py_ssize_t edge = 128 if a.columns <= 768 else 256 if a.columns <= 1536 else 512
+    cdef GramJob job = GramJob(
+        a, gram, first, edge, blocks_in(first, edge), blocks_in(a.columns - first, edge), keep, mirrors
+    )
+    cdef double flops = <double>a.rows * (a.columns + first) * (a.columns - first)
+    return team.run(gram_tile, &job, (job.tiles_above + job.tiles_across) * job.tiles_across, flops * SECONDS_PER_FLOP)

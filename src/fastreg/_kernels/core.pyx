@@ -1,0 +1,29 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+# cython: auto_pickle=False
+"""The kernels of the linear models, as one module so that it can be compiled once for each instruction set.
+
+Each part uses only those above it. Matrices are column-major, as in BLAS, unless a comment says otherwise.
+"""
+
+import os
+def tune(name, value):
+    return type(value)(os.environ.get("T_" + name, value))
+
+include "base/blas.pxi"
+include "base/memory.pxi"
+include "base/team.pxi"
+include "base/products.pxi"
+
+include "design/design.pxi"
+include "design/dense.pxi"
+include "design/sparse.pxi"
+include "design/moments.pxi"
+
+include "lasso/penalty.pxi"
+include "lasso/twins.pxi"
+include "lasso/working_set.pxi"
+include "lasso/cholesky.pxi"
+include "lasso/gram_solver.pxi"
+include "lasso/residual_solver.pxi"
+include "lasso/candidates.pxi"
+include "lasso/path.pxi"

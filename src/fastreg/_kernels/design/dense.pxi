@@ -1,0 +1,232 @@
+# A dense X in any layout, float32 or float64, read in place a tile at a time.
+
+cimport cython
+from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
+from cython cimport floating
+from libc.limits cimport INT_MAX
+
+cdef enum:
+    # A tile, and the vectors that it multiplies, fit the second-level cache.
+    STRIP_BY_ROWS = 512
+    DEPTH_BY_ROWS = 48
+    STRIP_BY_COLUMNS = 48
+    DEPTH_BY_COLUMNS = 1024
+    TILE_CELLS = (DEPTH_BY_COLUMNS + LINE) * STRIP_BY_COLUMNS  # the larger of the two, with padding
+    TASK_CELLS = 1 << 17  # enough work to be worth claiming
+    MOST_LANES = 16  # groups of rows that are summed apart, where the columns are too few to share out
+    GATHER_GROUP = 32
+
+# BLAS may read a float64 column in place while its squared mean is within this factor of its variance: centring
+# implicitly then loses about one digit.
+cdef double MILD_OFFSET = 256
+
+
+cdef struct CorrelationJob:
+    void* design
+    Matrix vectors
+    double* out  # (n_features, vectors.columns), once for each lane
+    double* squares  # (n_features,), likewise
+    Py_ssize_t n_lanes, task_width
+
+
+cdef struct GatherJob:
+    void* design
+    Gathered* chosen
+    Py_ssize_t first
+
+
+@cython.final
+cdef class DenseDesign(Design):
+    """`typical_rows` are three rows of positive weight, whose median is subtracted before anything is summed."""
+    cdef Py_buffer view
+    cdef Py_ssize_t row_step, column_step  # in elements
+    cdef bint single, by_rows
+
+    def __cinit__(self, X, root_weights, bint centred, tuple typical_rows):
+        cdef Py_ssize_t j, first, second, third
+        cdef double a, b
+        PyObject_GetBuffer(X, &self.view, PyBUF_STRIDED_RO)
+        self.prepare(self.view.shape[0], self.view.shape[1], root_weights, centred)
+        self.has_rows, self.single = True, self.view.itemsize == 4
+        self.row_step = self.view.strides[0] // self.view.itemsize
+        self.column_step = self.view.strides[1] // self.view.itemsize
+        self.by_rows = self.n_features > 1 and abs(self.column_step) < abs(self.row_step)
+        first, second, third = typical_rows
+        for j in range(self.n_features if centred else 0):
+            a, b = self.cell(first, j), self.cell(second, j)
+            self.shifts[j] = max(min(a, b), min(max(a, b), self.cell(third, j)))
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+    def rows(self, Py_ssize_t start, Py_ssize_t stop):
+        """A[start:stop], in column-major order."""
+        result = empty((self.n_features, stop - start))
+        cdef Matrix tile = Matrix(address(result), stop - start, self.n_features, stop - start, False)
+        with nogil:
+            self.load(start, 0, tile, True)
+        return result.T
+
+    cdef inline double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        cdef Py_ssize_t at = row * self.row_step + column * self.column_step
+        return (<float*>self.view.buf)[at] if self.single else (<double*>self.view.buf)[at]
+
+    cdef void load(self, Py_ssize_t row, Py_ssize_t column, Matrix tile, bint weighted) noexcept nogil:
+        """Fill a tile with X - means from (row, column) on, times the root weights if `weighted`."""
+        cdef Py_ssize_t at = row * self.row_step + column * self.column_step
+        cdef const double* roots = self.roots + row if weighted and self.roots else NULL
+        if self.single:
+            centre_tile(<const float*>self.view.buf + at, self, column, roots, tile)
+        else:
+            centre_tile(<const double*>self.view.buf + at, self, column, roots, tile)
+
+    cdef bint reads_in_place(self, Py_ssize_t column, Py_ssize_t width) noexcept nogil:
+        cdef Py_ssize_t j, wild = 0
+        cdef Py_ssize_t along = self.column_step if self.by_rows else self.row_step
+        cdef Py_ssize_t stride = self.row_step if self.by_rows else self.column_step
+        cdef double mean
+        if self.single or along != 1 or not (self.n_features if self.by_rows else self.n_rows) <= stride <= INT_MAX:
+            return False
+        for j in range(column, column + width if self.centred else column):
+            mean = self.shifts[j] + self.offsets[j]
+            wild += (mean * mean * self.weight > MILD_OFFSET * self.lengths[j]) & (self.lengths[j] > 0)
+        return wild == 0
+
+    cdef int gather(self, Gathered* chosen, Py_ssize_t first, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t j, stride = padded(self.n_rows), count = chosen.size - first
+        cdef GatherJob job = GatherJob(<void*>self, chosen, first)
+        arena.reserve(&chosen.storage, stride * chosen.size, stride * first)
+        for j in range(chosen.size):
+            chosen.columns[j] = Column(chosen.storage.data + j * stride, NULL, self.n_rows, 0)
+        cdef double seconds = (LINE if self.by_rows else 1) * SECONDS_PER_CELL * count * self.n_rows
+        return team.run(gather_group, &job, blocks_in(count, GATHER_GROUP), seconds)
+
+    cdef void move(self, Gathered* chosen, Py_ssize_t source, Py_ssize_t position) noexcept nogil:
+        copy(self.n_rows, chosen.columns[source].values, <double*>chosen.columns[position].values)
+
+    cdef int cross(self, Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team) except -1 nogil:
+        cdef Matrix columns = Matrix(chosen.storage.data, self.n_rows, chosen.size, padded(self.n_rows), False)
+        return extend_gram(team, columns, first, gram, 0, True)
+
+    cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t k, n = self.n_rows, stride = padded(n)
+        cdef double* residuals = arena.reserve(&batch.scratch, stride * batch.count)
+        for k in range(batch.count):
+            copy(n, target.values, residuals + k * stride)
+        if chosen.size:  # residuals -= A[:, chosen] @ coefs
+            gemm(b"N", b"N", n, batch.count, chosen.size, -1, chosen.storage.data, stride, batch.coefs, chosen.size,
+                 1, residuals, stride)
+        for k in range(batch.count):
+            batch.residual_squares[k] = dot(n, residuals + k * stride, residuals + k * stride)
+        return self.correlate(Matrix(residuals, n, batch.count, stride, False), batch.gradients, NULL, arena, team)
+
+    cdef int correlate(self, Matrix vectors, double* out, double* squares, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t i, k, n = self.n_rows, p = self.n_features, size = p * vectors.columns
+        cdef Py_ssize_t strip = STRIP_BY_ROWS if self.by_rows else STRIP_BY_COLUMNS
+        cdef CorrelationJob job = CorrelationJob(<void*>self, vectors, out, squares, 1, 0)
+        job.task_width = strip * blocks_in(TASK_CELLS, strip * n)
+        cdef Py_ssize_t n_strips = blocks_in(p, job.task_width)
+        while job.n_lanes * n_strips < MOST_LANES and n >= 2 * job.n_lanes * DEPTH_BY_COLUMNS:
+            job.n_lanes *= 2
+        if job.n_lanes > 1:
+            job.out = arena.take((size + p) * job.n_lanes)
+            job.squares = job.out + size * job.n_lanes if squares else NULL
+        if self.roots and not squares:  # weigh the few vectors, not all of X
+            for k in range(vectors.columns):
+                for i in range(n):
+                    vectors.data[k * vectors.stride + i] *= self.roots[i]
+        cdef double seconds = (SECONDS_PER_CELL + 2 * vectors.columns * SECONDS_PER_FLOP) * n * p
+        team.run(correlate_strips, &job, job.n_lanes * n_strips, seconds, TILE_CELLS)
+        if job.n_lanes > 1:
+            sum_lanes(job.out, job.n_lanes, size, out)
+            if squares:
+                sum_lanes(job.squares, job.n_lanes, p, squares)
+            arena.release(job.out)
+        return 0
+
+
+cdef void centre_tile(
+    const floating* source, DenseDesign design, Py_ssize_t column, const double* roots, Matrix tile
+) noexcept nogil:
+    cdef Py_ssize_t i, j, row_step = design.row_step, column_step = design.column_step
+    cdef const double* shifts = design.shifts + column
+    cdef const double* offsets = design.offsets + column
+    cdef double root, shift, offset
+    if tile.by_rows:
+        for i in range(tile.rows):
+            root = roots[i] if roots else 1
+            for j in range(tile.columns):
+                tile.data[i * tile.stride + j] = (source[i * row_step + j * column_step] - shifts[j] - offsets[j]) * root
+    else:
+        for j in range(tile.columns):
+            shift, offset = shifts[j], offsets[j]
+            for i in range(tile.rows):
+                root = roots[i] if roots else 1
+                tile.data[j * tile.stride + i] = (source[i * row_step + j * column_step] - shift - offset) * root
+
+
+cdef void sum_lanes(const double* lanes, Py_ssize_t n_lanes, Py_ssize_t size, double* out) noexcept nogil:
+    cdef Py_ssize_t lane
+    copy(size, lanes, out)
+    for lane in range(1, n_lanes):
+        axpy(size, 1, lanes + lane * size, out)
+
+
+cdef void add_squares(Matrix tile, double* squares) noexcept nogil:
+    cdef Py_ssize_t i, j
+    if tile.by_rows:
+        for i in range(tile.rows):
+            for j in range(tile.columns):
+                squares[j] += tile.data[i * tile.stride + j] * tile.data[i * tile.stride + j]
+    else:
+        for j in range(tile.columns):
+            squares[j] += dot(tile.rows, tile.data + j * tile.stride, tile.data + j * tile.stride)
+
+
+cdef void gather_group(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef GatherJob* job = <GatherJob*>context
+    cdef Py_ssize_t j, row, rows, n = (<DenseDesign>job.design).n_rows, first = job.first + index * GATHER_GROUP
+    cdef Py_ssize_t depth = 64 if (<DenseDesign>job.design).by_rows else 1 << 16  # neighbours share cache lines
+    cdef double* out
+    for row from 0 <= row < n by depth:
+        rows = min(depth, n - row)
+        for j in range(first, min(first + GATHER_GROUP, job.chosen.size)):
+            out = <double*>job.chosen.columns[j].values + row
+            (<DenseDesign>job.design).load(row, job.chosen.features[j], Matrix(out, rows, 1, rows, False), True)
+        if is_stopped(worker):
+            return
+
+
+cdef void correlate_strips(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef CorrelationJob* job = <CorrelationJob*>context
+    cdef Py_ssize_t column, p = (<DenseDesign>job.design).n_features, first = index // job.n_lanes * job.task_width
+    cdef Py_ssize_t strip = STRIP_BY_ROWS if (<DenseDesign>job.design).by_rows else STRIP_BY_COLUMNS
+    for column from first <= column < min(first + job.task_width, p) by strip:
+        correlate_strip(<DenseDesign>job.design, job, index % job.n_lanes, column, min(strip, p - column), worker)
+
+
+cdef void correlate_strip(
+    DenseDesign design, CorrelationJob* job, Py_ssize_t lane, Py_ssize_t column, Py_ssize_t width, Worker* worker
+) noexcept nogil:
+    cdef Py_ssize_t row, rows, p = design.n_features, count = job.vectors.columns
+    cdef Py_ssize_t top = design.n_rows * lane // job.n_lanes, bottom = design.n_rows * (lane + 1) // job.n_lanes
+    cdef Py_ssize_t depth = DEPTH_BY_ROWS * (STRIP_BY_ROWS // padded(width) or 1) if design.by_rows else DEPTH_BY_COLUMNS
+    cdef bint in_place = not job.squares and design.reads_in_place(column, width)
+    cdef Matrix tile, whole = Matrix(
+        <double*>design.view.buf, design.n_rows, p, design.row_step if design.by_rows else design.column_step,
+        design.by_rows,
+    )
+    if job.squares:
+        clear(width, job.squares + lane * p + column)
+    for row from top <= row < bottom by depth:
+        rows = min(depth, bottom - row)
+        if in_place:
+            tile = submatrix(whole, row, rows, column, width)
+        else:
+            tile = Matrix(worker.scratch.data, rows, width, padded(width if design.by_rows else rows), design.by_rows)
+            design.load(row, column, tile, job.squares != NULL)
+        multiply(tile, submatrix(job.vectors, row, rows, 0, count), row > top, job.out + lane * p * count + column, p)
+        if job.squares:
+            add_squares(tile, job.squares + lane * p + column)
+        if row > top and is_stopped(worker):
+            return

@@ -1,0 +1,196 @@
+# The seam between data and solvers.
+#
+# A design stands for the matrix A = root_weights[:, None] * (X - means) without ever forming it. The solvers see
+# only float64 columns of A, their inner products, and correlations with residuals.
+
+from libc.math cimport sqrt
+from libc.stdint cimport uint64_t
+
+
+cdef struct Column:
+    # values - offset * root_weights, where `values` is sparse unless `rows` is NULL
+    const double* values
+    const int* rows
+    Py_ssize_t count
+    double offset
+
+
+cdef struct Gathered:
+    # Some columns of a design.
+    Py_ssize_t size
+    Py_ssize_t* features  # their positions in X
+    Column* columns
+    Buffer storage  # a dense design's contiguous copy of them
+
+
+cdef struct Target:
+    const double* values  # y, centred and weighted like a column; NULL where only moments are at hand
+    const double* correlations  # A.T @ y
+    double square  # y @ y
+
+
+cdef struct Batch:
+    # Several coefficient vectors on the same gathered columns, and what a design finds out about them.
+    Py_ssize_t count
+    double* coefs  # (gathered.size, count)
+    double* gradients  # (n_features, count): A.T @ residual
+    double* residual_squares  # (count,)
+    Buffer scratch
+
+
+cdef class Design:
+    cdef readonly Py_ssize_t n_rows, n_features
+    cdef readonly Py_ssize_t n_entries  # the numbers stored
+    cdef readonly double weight  # of all rows
+    cdef readonly bint centred
+    cdef readonly object shift, offset  # mean = shift + offset, apart so that a large mean costs no digits
+    cdef readonly object sums  # each column's weighted sum, less its shift
+    cdef readonly object squares  # each column's squared length
+    cdef readonly object fingerprints  # each column's product with one arbitrary vector
+    cdef readonly object root_weights  # None for equal weights
+    cdef double* shifts
+    cdef double* offsets
+    cdef double* roots
+    cdef double* lengths  # the data of `squares`
+    cdef readonly bint has_rows, is_sparse
+
+    cdef int prepare(self, Py_ssize_t n_rows, Py_ssize_t n_features, root_weights, bint centred) except -1:
+        self.n_rows, self.n_features, self.root_weights, self.centred = n_rows, n_features, root_weights, centred
+        self.n_entries = n_rows * n_features
+        self.shift, self.offset = zeros(n_features), zeros(n_features)
+        self.shifts, self.offsets, self.roots = address(self.shift), address(self.offset), address(root_weights)
+        self.weight = dot(n_rows, self.roots, self.roots) if self.roots else n_rows
+        return 0
+
+    cdef int gather(self, Gathered* chosen, Py_ssize_t first, Arena arena, Team team) except -1 nogil:
+        """Fetch the columns from position `first` on."""
+        return 0
+
+    cdef void move(self, Gathered* chosen, Py_ssize_t source, Py_ssize_t position) noexcept nogil:
+        """Put a gathered column in an earlier position."""
+        chosen.columns[position] = chosen.columns[source]
+
+    cdef int cross(self, Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team) except -1 nogil:
+        """Fill the rows and columns of the gathered columns' Gram matrix from `first` on."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
+        """Find each residual's squared length, and its correlation with every column."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int correlate(self, Matrix vectors, double* out, double* squares, Arena arena, Team team) except -1 nogil:
+        """out = A.T @ vectors, which may be overwritten. Unless NULL, `squares` gets each column's squared length."""
+        with gil:
+            raise NotImplementedError
+
+    def describe(self, const double[:, ::1] targets, Team team):
+        """Read X once for its means, lengths and fingerprints. Return A.T @ y for each row y of `targets`."""
+        cdef Py_ssize_t i, n = self.n_rows, p = self.n_features, count = 2 + targets.shape[0]
+        cdef Arena arena = Arena()
+        cdef double* vectors = arena.take(n * count)
+        cdef double* probe = vectors + n
+        products, squares = empty((count, p)), empty(p)
+        cdef double* out = address(products)
+        cdef double* lengths = address(squares)
+        with nogil:
+            for i in range(n):
+                vectors[i] = self.roots[i] if self.roots else 1
+                probe[i] = arbitrary(i)
+            if self.centred:
+                axpy(n, -dot(n, vectors, probe) / self.weight, vectors, probe)
+            copy(n * targets.shape[0], &targets[0, 0], vectors + 2 * n)
+            clear(p, self.offsets)
+            self.correlate(Matrix(vectors, n, count, n, False), out, lengths, arena, team)
+            if self.centred:
+                for i in range(p):
+                    self.offsets[i] = out[i] / self.weight
+                    lengths[i] -= self.offsets[i] * out[i]
+        self.sums, self.fingerprints, self.squares, self.lengths = products[0], products[1], squares, lengths
+        return products[2:]
+
+    def correlations(self, vectors, Team team):
+        """A.T @ v for each row v of `vectors`, a C-contiguous array that this may overwrite."""
+        result = empty((len(vectors), self.n_features))
+        cdef Matrix matrix = Matrix(address(vectors), self.n_rows, len(vectors), self.n_rows, False)
+        cdef double* out = address(result)
+        cdef Arena arena = Arena()
+        with nogil:
+            self.correlate(matrix, out, NULL, arena, team)
+        return result
+
+
+cdef inline double arbitrary(uint64_t index) noexcept nogil:
+    """A number in [-1, 1) that has nothing to do with anyone's data."""
+    index = (index + 1) * 0x9E3779B97F4A7C15ULL
+    index = (index ^ (index >> 32)) * 0xD6E8FEB86659FD93ULL
+    return <int>(index >> 32) / 2147483648.0
+
+
+cdef inline double norm(double square) noexcept nogil:
+    return sqrt(square) if square > 0 else 0
+
+
+cdef Column* take_columns(Arena arena, Py_ssize_t count) except NULL nogil:
+    return <Column*>arena.take(count * blocks_in(sizeof(Column), sizeof(double)))
+
+
+cdef Py_ssize_t count_entries(const Gathered* chosen) noexcept nogil:
+    cdef Py_ssize_t j, total = 0
+    for j in range(chosen.size):
+        total += chosen.columns[j].count
+    return total
+
+
+cdef inline double sparse_dot(const Column* column, const double* vector) noexcept nogil:
+    cdef Py_ssize_t i, count = column.count
+    cdef const double* values = column.values
+    cdef const int* rows = column.rows
+    cdef double a = 0, b = 0, c = 0, d = 0  # four sums, so that none waits for another
+    for i in range(0, count - 3, 4):
+        a += values[i] * vector[rows[i]]
+        b += values[i + 1] * vector[rows[i + 1]]
+        c += values[i + 2] * vector[rows[i + 2]]
+        d += values[i + 3] * vector[rows[i + 3]]
+    for i in range(count - count % 4, count):
+        a += values[i] * vector[rows[i]]
+    return (a + b) + (c + d)
+
+
+# A lazy vector has n_rows + 1 values and stands for values[:-1] - values[-1] * root_weights, so that adding a sparse
+# column to it costs only that column's entries.
+
+cdef inline double column_dot(const Column* column, const double* lazy, Design design) noexcept nogil:
+    if not design.is_sparse:
+        return dot(column.count, column.values, lazy)
+    return sparse_dot(column, lazy) - column.offset * lazy[design.n_rows] * design.weight
+
+
+cdef inline void column_add(const Column* column, double scale, double* lazy, Design design) noexcept nogil:
+    cdef Py_ssize_t i, count = column.count
+    cdef const double* values = column.values
+    cdef const int* rows = column.rows
+    if not design.is_sparse:
+        axpy(count, scale, values, lazy)
+        return
+    for i in range(count):
+        lazy[rows[i]] += scale * values[i]
+    lazy[design.n_rows] += scale * column.offset
+
+
+cdef inline double lazy_square(const double* lazy, Design design) noexcept nogil:
+    return dot(design.n_rows, lazy, lazy) - lazy[design.n_rows] * lazy[design.n_rows] * design.weight
+
+
+cdef void find_residual(
+    Design design, const Gathered* chosen, const double* y, const double* coef, double* lazy
+) noexcept nogil:
+    """lazy = y - A[:, chosen] @ coef, where a y of NULL is zero."""
+    cdef Py_ssize_t j
+    clear(design.n_rows + 1, lazy)
+    if y:
+        copy(design.n_rows, y, lazy)
+    for j in range(chosen.size):
+        if coef[j] != 0:
+            column_add(&chosen.columns[j], -coef[j], lazy, design)

@@ -1,0 +1,183 @@
+# Tall data as its Gram matrix: the pass that builds it, and the design that needs nothing else.
+
+cimport cython
+
+cdef enum:
+    SHALLOW_BLOCK = 64  # rows at a time for `gemm` on panels
+    DEEP_BLOCK = 256  # rows at a time for `syrk`
+    SHARED_BLOCK = 1024  # rows at a time when the threads share one block
+
+
+cdef struct MomentsJob:
+    void* X
+    void* y  # may be NULL
+    Py_ssize_t n_lanes, depth
+    Square sums  # the lanes' matrices, one after another
+    Matrix block  # the block that all threads share, and its first row
+    Py_ssize_t row
+
+
+cdef void load_rows(MomentsJob* job, Py_ssize_t row, Matrix block) noexcept nogil:
+    """block = root_weights * [X - shift, y - shift, 1]"""
+    cdef Py_ssize_t i, p = (<Design>job.X).n_features, last = block.columns - 1
+    cdef const double* roots = (<Design>job.X).roots
+    cdef double* ones = submatrix(block, 0, block.rows, last, 1).data
+    (<DenseDesign>job.X).load(row, 0, submatrix(block, 0, block.rows, 0, p), True)
+    if job.y:
+        (<DenseDesign>job.y).load(row, 0, submatrix(block, 0, block.rows, p, last - p), True)
+    for i in range(block.rows):
+        ones[i * block.stride if block.by_rows else i] = roots[row + i] if roots else 1
+
+
+cdef void sum_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogil:
+    cdef MomentsJob* job = <MomentsJob*>context
+    cdef Py_ssize_t row, n = (<Design>job.X).n_rows
+    cdef Py_ssize_t top = n * lane // job.n_lanes, bottom = n * (lane + 1) // job.n_lanes
+    cdef Matrix block = job.block
+    cdef double* sums = job.sums.data + lane * block.columns * job.sums.stride
+    block.data = worker.scratch.data
+    for row from top <= row < bottom by job.depth:
+        block.rows = min(job.depth, bottom - row)
+        load_rows(job, row, block)
+        multiply_self(block, row > top, sums, job.sums.stride)
+        if (row - top) % SHARED_BLOCK == 0 and is_stopped(worker):
+            return
+
+
+cdef void load_share(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef MomentsJob* job = <MomentsJob*>context
+    cdef Py_ssize_t top = index * DEEP_BLOCK, rows = min(<Py_ssize_t>DEEP_BLOCK, job.block.rows - top)
+    load_rows(job, job.row + top, submatrix(job.block, top, rows, 0, job.block.columns))
+
+
+cdef inline Py_ssize_t shape_block(MomentsJob* job, Py_ssize_t depth) noexcept nogil:
+    """Set a block's depth and return its size."""
+    job.depth = depth
+    job.block.stride = padded(job.block.columns if job.block.by_rows else depth)
+    return job.block.stride * (depth if job.block.by_rows else job.block.columns)
+
+
+cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) except -1 nogil:
+    """The upper triangle of block.T @ block over all rows."""
+    cdef Py_ssize_t j, lane, n = (<Design>job.X).n_rows, width = job.block.columns
+    cdef double seconds = (SECONDS_PER_FLOP * width + SECONDS_PER_CELL) * width * n
+    # Each lane has a matrix of its own, which must stay small beside its rows.
+    while job.n_lanes < MOST_LANES and n >= 2 * job.n_lanes * max(8 * width, <Py_ssize_t>DEEP_BLOCK):
+        job.n_lanes *= 2
+    if job.n_lanes < 4 and width > DEEP_BLOCK:
+        job.block.data = arena.take(shape_block(job, min(n, <Py_ssize_t>SHARED_BLOCK)))
+        for j from 0 <= j < n by job.depth:
+            job.row, job.block.rows = j, min(job.depth, n - j)
+            team.run(load_share, job, blocks_in(job.block.rows, DEEP_BLOCK), SECONDS_PER_CELL * width * job.depth)
+            extend_gram(team, job.block, 0, out, j > 0, False)
+        return 0
+    job.sums = Square(arena.take(job.n_lanes * width * padded(width)), padded(width))
+    job.block.by_rows |= suits_panels(width)
+    team.run(sum_lane, job, job.n_lanes, seconds, shape_block(job, SHALLOW_BLOCK if suits_panels(width) else DEEP_BLOCK))
+    for j in range(width):
+        copy(j + 1, job.sums.data + j * job.sums.stride, out.data + j * out.stride)
+        for lane in range(1, job.n_lanes):
+            axpy(j + 1, 1, job.sums.data + (lane * width + j) * job.sums.stride, out.data + j * out.stride)
+    return 0
+
+
+def comoments(DenseDesign X, DenseDesign y, Team team):
+    """Read the rows once for the centred Gram matrix of [X, y], where y may be None. Sets their offsets too."""
+    cdef Py_ssize_t i, j, p = X.n_features, size = p + (0 if y is None else y.n_features), stride = padded(size + 1)
+    cdef MomentsJob job
+    job.X, job.y, job.n_lanes, job.block = <void*>X, NULL, 1, Matrix(NULL, 0, size + 1, 0, X.by_rows)
+    if y is not None:
+        job.y = <void*>y
+    cdef Arena arena = Arena()
+    result = empty((size + 1, stride))
+    cdef double* gram = address(result)
+    cdef double* totals = gram + size * stride
+    cdef double* offset
+    with nogil:
+        sum_products(&job, Square(gram, stride), arena, team)
+        for j in range(size if X.centred else 0):
+            axpy(j + 1, -totals[j] / X.weight, totals, gram + j * stride)
+            offset = X.offsets + j if j < p else y.offsets + j - p
+            offset[0] += totals[j] / X.weight
+        for i from 0 <= i < size by DEEP_BLOCK:
+            mirror(gram, stride, i, min(i + DEEP_BLOCK, size), i, size)
+    X.sums = result[size, :p].copy()
+    if y is not None:
+        y.sums = result[size, p:size].copy()
+    return result[:size, :size]
+
+
+cdef struct ProductJob:
+    Matrix gram
+    Matrix coefs
+    double* out
+
+
+cdef struct SubsetJob:
+    Matrix whole
+    const Gathered* chosen
+    Py_ssize_t first
+    Square gram
+
+
+@cython.final
+cdef class GramDesign(Design):
+    """What is left of a design once its rows are summed. `gram` is symmetric, with contiguous rows."""
+    cdef readonly object gram
+    cdef Matrix matrix
+
+    def __cinit__(self, const double[:, :] gram, Design source):
+        cdef Py_ssize_t j, p = gram.shape[0]
+        self.prepare(p, p, None, source.centred)
+        copy(p, source.shifts, self.shifts)
+        copy(p, source.offsets, self.offsets)
+        self.n_rows, self.weight, self.sums, self.gram = source.n_rows, source.weight, source.sums, gram.base
+        self.matrix = Matrix(<double*>&gram[0, 0], p, p, max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)), False)
+        self.squares, self.fingerprints, probe = empty(p), empty(p), empty(p)
+        self.lengths = address(self.squares)
+        cdef double* weights = address(probe)
+        for j in range(p):
+            self.lengths[j] = gram[j, j]
+            weights[j] = arbitrary(j) / sqrt(gram[j, j]) if gram[j, j] > 0 else 0
+        multiply(self.matrix, Matrix(weights, p, 1, p, False), 0, address(self.fingerprints), p)
+
+    cdef void move(self, Gathered* chosen, Py_ssize_t source, Py_ssize_t position) noexcept nogil:
+        pass
+
+    cdef int cross(self, Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team) except -1 nogil:
+        cdef SubsetJob job = SubsetJob(self.matrix, chosen, first, gram)
+        cdef double seconds = 2 * SECONDS_PER_ENTRY * chosen.size * (chosen.size - first)
+        return team.run(copy_subset, &job, blocks_in(chosen.size - first, GATHER_GROUP), seconds)
+
+    cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t j, k, p = self.n_features
+        cdef double* negated = arena.reserve(&batch.scratch, p * batch.count)
+        cdef ProductJob job = ProductJob(self.matrix, Matrix(negated, p, batch.count, p, False), batch.gradients)
+        clear(p * batch.count, negated)
+        for k in range(batch.count):
+            copy(p, target.correlations, batch.gradients + k * p)
+            for j in range(chosen.size):
+                negated[k * p + chosen.features[j]] = -batch.coefs[k * chosen.size + j]
+        team.run(subtract_strip, &job, blocks_in(p, GATHER_GROUP),
+                 (SECONDS_PER_CELL + 2 * batch.count * SECONDS_PER_FLOP) * p * p)
+        for k in range(batch.count):  # r @ r = y @ y - coef @ (A.T @ y + A.T @ r)
+            batch.residual_squares[k] = max(0.0, target.square + dot(p, negated + k * p, target.correlations)
+                                            + dot(p, negated + k * p, batch.gradients + k * p))
+        return 0
+
+
+cdef void copy_subset(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef SubsetJob* job = <SubsetJob*>context
+    cdef Py_ssize_t i, j, size = job.chosen.size, left = job.first + index * GATHER_GROUP
+    cdef Py_ssize_t right = min(left + GATHER_GROUP, size)
+    cdef const Py_ssize_t* features = job.chosen.features
+    for j in range(left, right):
+        for i in range(size):
+            job.gram.data[j * job.gram.stride + i] = job.whole.data[features[j] * job.whole.stride + features[i]]
+    mirror(job.gram.data, job.gram.stride, 0, job.first, left, right)
+
+
+cdef void subtract_strip(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef ProductJob* job = <ProductJob*>context
+    cdef Py_ssize_t p = job.gram.rows, left = index * GATHER_GROUP, width = min(<Py_ssize_t>GATHER_GROUP, p - left)
+    multiply(submatrix(job.gram, 0, p, left, width), job.coefs, 1, job.out + left, p)

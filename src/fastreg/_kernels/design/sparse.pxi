@@ -1,0 +1,203 @@
+# A sparse X in canonical CSC form, centred lazily.
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+cdef enum:
+    COLUMN_GROUP = 256  # columns in a task
+
+ctypedef fused index_t:
+    int32_t
+    int64_t
+
+
+def inspect_indices(const index_t[::1] indices, const Py_ssize_t[::1] starts):
+    """The least and greatest index, and whether they rise within each line. `starts` must already be sound."""
+    cdef Py_ssize_t i, falls = 0, count = starts[starts.shape[0] - 1]
+    if count == 0:
+        return 0, -1, True
+    cdef const index_t* values = &indices[0]
+    cdef index_t least = values[0], greatest = values[0]
+    with nogil:
+        for i in range(1, count):
+            least, greatest = min(least, values[i]), max(greatest, values[i])
+            falls += values[i] <= values[i - 1]
+        for i in range(1, starts.shape[0] - 1):  # a fall from one line to the next is no fault
+            if starts[i - 1] < starts[i] < count:
+                falls -= values[starts[i]] <= values[starts[i] - 1]
+    return least, greatest, falls == 0
+
+
+cdef struct SparseJob:
+    void* design
+    const double* block  # row-major (n_rows, LINE), or (n_rows,) for one vector
+    Py_ssize_t count
+    double* out
+    double* squares
+
+
+cdef struct ResidualJob:
+    void* design
+    const Gathered* chosen
+    const Target* target
+    Batch* batch
+
+
+cdef struct CrossJob:
+    const Gathered* chosen
+    Square gram
+    Py_ssize_t first
+    double weight
+    # The columns from `first` on, by rows: row i's entries are starts[i]:starts[i + 1].
+    Py_ssize_t* starts
+    int* positions
+    double* values
+
+
+@cython.final
+cdef class SparseDesign(Design):
+    """The values come already weighted, and with `shift` subtracted."""
+    cdef const double[::1] values
+    cdef const int[::1] rows
+    cdef const Py_ssize_t[::1] starts
+
+    def __cinit__(self, values, rows, starts, Py_ssize_t n_rows, root_weights, bint centred):
+        self.values, self.rows, self.starts = values, rows, starts
+        self.prepare(n_rows, self.starts.shape[0] - 1, root_weights, centred)
+        self.has_rows = self.is_sparse = True
+        self.n_entries = self.starts[self.n_features]
+
+    cdef inline Column column(self, Py_ssize_t j) noexcept nogil:
+        cdef Py_ssize_t start = self.starts[j]
+        with cython.boundscheck(False):  # an empty last column starts past the end
+            return Column(&self.values[start], &self.rows[start], self.starts[j + 1] - start, self.offsets[j])
+
+    cdef int gather(self, Gathered* chosen, Py_ssize_t first, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t j
+        for j in range(first, chosen.size):
+            chosen.columns[j] = self.column(chosen.features[j])
+        return 0
+
+    cdef int cross(self, Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t i, j, at, fresh = 0, n = self.n_rows
+        cdef Column column
+        for j in range(first, chosen.size):
+            fresh += chosen.columns[j].count
+        cdef CrossJob job = CrossJob(chosen, gram, first, self.weight, arena.take_indices(n + 2 + 2 * fresh), NULL, NULL)
+        job.values = <double*>(job.starts + n + 2)
+        job.positions = <int*>(job.values + fresh)
+        clear(n + 2, <double*>job.starts)
+        for j in range(first, chosen.size):
+            column = chosen.columns[j]
+            for i in range(column.count):
+                job.starts[column.rows[i] + 2] += 1
+        for i in range(n):
+            job.starts[i + 2] += job.starts[i + 1]
+        for j in range(first, chosen.size):
+            column = chosen.columns[j]
+            for i in range(column.count):
+                at = job.starts[column.rows[i] + 1]
+                job.starts[column.rows[i] + 1] = at + 1
+                job.values[at], job.positions[at] = column.values[i], j
+        team.run(cross_columns, &job, blocks_in(chosen.size, LINE), 4 * SECONDS_PER_ENTRY * count_entries(chosen))
+        for j in range(chosen.size):
+            for i in range(max(first, j + 1), chosen.size):
+                gram.data[i * gram.stride + j] = gram.data[j * gram.stride + i]
+        return arena.release(job.starts)
+
+    cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t stride = self.n_rows + 1
+        cdef ResidualJob job = ResidualJob(<void*>self, chosen, target, batch)
+        cdef double* residuals = arena.reserve(&batch.scratch, stride * batch.count)
+        team.run(sparse_residual, &job, batch.count, SECONDS_PER_ENTRY * count_entries(chosen) * batch.count)
+        return self.correlate(
+            Matrix(residuals, self.n_rows, batch.count, stride, False), batch.gradients, NULL, arena, team
+        )
+
+    cdef int correlate(self, Matrix vectors, double* out, double* squares, Arena arena, Team team) except -1 nogil:
+        """The vectors are centred, or the offsets still zero, so the stored entries say it all."""
+        cdef Py_ssize_t i, k, first, n = self.n_rows
+        cdef double* block = arena.take(n * LINE) if vectors.columns > 1 else NULL
+        cdef SparseJob job = SparseJob(<void*>self, NULL, 0, NULL, NULL)
+        for first from 0 <= first < vectors.columns by LINE:
+            job.count = min(<Py_ssize_t>LINE, vectors.columns - first)
+            job.block = block if job.count > 1 else vectors.data + first * vectors.stride
+            job.out, job.squares = out + first * self.n_features, NULL if first else squares
+            for i in range(n if job.count > 1 else 0):
+                clear(LINE, block + i * LINE)
+                for k in range(job.count):
+                    block[i * LINE + k] = vectors.data[(first + k) * vectors.stride + i]
+            team.run(correlate_columns, &job, blocks_in(self.n_features, COLUMN_GROUP),
+                     SECONDS_PER_ENTRY * self.n_entries)
+        return arena.release(block)
+
+    def gram(self, Team team):
+        """A.T @ A"""
+        cdef Py_ssize_t p = self.n_features
+        cdef Arena arena = Arena()
+        features, gram = np.arange(p, dtype=np.intp), empty((p, p))
+        cdef Gathered everything = Gathered(p, <Py_ssize_t*>address(features), take_columns(arena, p), Buffer(NULL, 0))
+        cdef Square out = Square(address(gram), p)
+        with nogil:
+            self.gather(&everything, 0, arena, team)
+            self.cross(&everything, 0, out, arena, team)
+        return gram
+
+
+cdef void sparse_residual(void* context, Py_ssize_t k, Worker* _worker) noexcept nogil:
+    cdef ResidualJob* job = <ResidualJob*>context
+    cdef Py_ssize_t i, n = (<Design>job.design).n_rows
+    cdef const double* roots = (<Design>job.design).roots
+    cdef double* residual = job.batch.scratch.data + k * (n + 1)
+    find_residual(<Design>job.design, job.chosen, job.target.values, job.batch.coefs + k * job.chosen.size, residual)
+    cdef double drift = residual[n]
+    for i in range(n):
+        residual[i] -= drift * (roots[i] if roots else 1)
+    job.batch.residual_squares[k] = dot(n, residual, residual)
+
+
+cdef void correlate_columns(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef SparseJob* job = <SparseJob*>context
+    cdef Py_ssize_t i, j, k, p = (<Design>job.design).n_features
+    cdef double[LINE] sums
+    cdef const double* row
+    cdef double value, square
+    cdef Column column
+    for j in range(index * COLUMN_GROUP, min((index + 1) * COLUMN_GROUP, p)):
+        column = (<SparseDesign>job.design).column(j)
+        if job.count == 1:
+            job.out[j] = sparse_dot(&column, job.block)
+            continue
+        square = 0
+        clear(LINE, sums)
+        for i in range(column.count):
+            value, row = column.values[i], job.block + <Py_ssize_t>column.rows[i] * LINE
+            square += value * value
+            for k in range(LINE):
+                sums[k] += value * row[k]
+        for k in range(job.count):
+            job.out[k * p + j] = sums[k]
+        if job.squares:
+            job.squares[j] = square
+
+
+cdef void cross_columns(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """Fill some columns of the Gram matrix, from the diagonal or from row `first` down."""
+    cdef CrossJob* job = <CrossJob*>context
+    cdef Py_ssize_t i, j, at, top, size = job.chosen.size
+    cdef double* out
+    cdef double value
+    cdef Column column
+    for j in range(index * LINE, min((index + 1) * LINE, size)):
+        column, out, top = job.chosen.columns[j], job.gram.data + j * job.gram.stride, max(j, job.first)
+        clear(size - top, out + top)
+        for i in range(column.count):
+            value = column.values[i]
+            for at in range(job.starts[column.rows[i] + 1] - 1, job.starts[column.rows[i]] - 1, -1):
+                if job.positions[at] < top:
+                    break
+                out[job.positions[at]] += value * job.values[at]
+        for i in range(top, size):
+            out[i] -= job.weight * column.offset * job.chosen.columns[i].offset
+        if is_stopped(worker):
+            return

@@ -1,0 +1,242 @@
+# The inner solver on a Gram matrix: coordinate descent finds the support, and Newton's method finishes it.
+
+cimport cython
+
+cdef double SMALL_PIVOT = 1e-7  # below this a Gram matrix keeps under nine digits of the coefficients
+cdef double TIED_PIVOT = 1e-11  # below this, columns whose coefficients stay modest are dependent, not merely close
+cdef double GREAT_BULK = 1e3  # terms this many times the size of y cancel too much to trust a Gram matrix
+cdef double FLOPS_RATIO = 30  # a factorization of k columns takes as long as k / FLOPS_RATIO solves
+
+cdef enum:
+    PATIENT_ROUNDS = 10  # after these, rounding error may be all that keeps a fit going
+    STALE_SOLVES = 12  # solves that one alpha typically costs with an outdated factor
+
+
+@cython.final
+cdef class GramSolver:
+    cdef WorkingSet working
+    cdef Factor factor
+    cdef bint wants_rows  # the columns are too nearly dependent for a design without rows
+    cdef double wasted_solves  # since the last factorization, because l2 has changed
+    cdef double* step  # by slot: how far a Newton call has moved each coefficient
+    cdef Py_ssize_t* waiting  # slots
+    # By position in the factor, for conjugate gradients:
+    cdef double* slope
+    cdef double* solved
+    cdef double* direction
+    cdef double* factored  # the factored matrix times the direction
+    cdef double* curved  # the Hessian times the direction
+    cdef Buffer residual
+
+    def __cinit__(self, WorkingSet working):
+        cdef Py_ssize_t stride = padded(working.design.n_features)
+        cdef double* block = working.arena.take(7 * stride)
+        self.working, self.factor = working, Factor(working)
+        self.step, self.slope, self.solved, self.direction = block, block + stride, block + 2 * stride, block + 3 * stride
+        self.factored, self.curved, self.waiting = block + 4 * stride, block + 5 * stride, <Py_ssize_t*>block + 6 * stride
+
+    cdef Py_ssize_t solve(self, Py_ssize_t most_rounds) except -1 nogil:
+        """Make the working set's coefficients optimal to rounding, and keep its gradient current. Return the rounds."""
+        cdef Py_ssize_t rounds = 0
+        cdef double rounding
+        cdef Py_ssize_t crawling = 0  # rounds in a row that found no new column and still fell short
+        cdef bint settled = False, moved
+        self.working.complete_gram()
+        while not settled and rounds < most_rounds:
+            rounds += 1
+            rounding = self.working.rounding() * (1 if rounds < PATIENT_ROUNDS else LENIENCE / 2)
+            settled = self.newton(rounding, False)
+            moved = self.sweep(rounding)
+            settled &= not moved
+            crawling = 0 if moved else crawling + 1
+            if crawling == PATIENT_ROUNDS or settled and self.is_doubtful():
+                return rounds + self.solve_on_rows(most_rounds - rounds)
+        return rounds
+
+    cdef bint is_doubtful(self) noexcept nogil:
+        cdef double pivot = self.factor.least_pivot()
+        return TIED_PIVOT < pivot < SMALL_PIVOT or self.working.bulk() > GREAT_BULK * sqrt(self.working.target.square)
+
+    cdef Py_ssize_t solve_on_rows(self, Py_ssize_t most_rounds) except -1 nogil:
+        """Go on with products taken from the rows, and the factor only as a preconditioner."""
+        cdef Py_ssize_t rounds = 0, quiet = 0
+        if not self.working.design.has_rows:
+            self.wants_rows = True
+            return 0
+        self.working.arena.reserve(&self.residual, self.working.design.n_rows + 1)
+        self.working.find_gradient(self.residual.data)
+        while quiet < 2 and rounds < most_rounds:
+            rounds += 1
+            self.newton(0, True)
+            self.working.find_gradient(self.residual.data)
+            quiet = 0 if self.sweep(self.working.rounding()) else quiet + 1
+        return rounds
+
+    cdef bint sweep(self, double rounding) noexcept nogil:
+        """Update once each coordinate that is held at zero or a bound against its gradient, the worst first."""
+        cdef Py_ssize_t i, slot, best, count = 0, size = self.working.chosen.size
+        cdef const Penalty* penalty = &self.working.penalty
+        cdef double* coef = self.working.coef
+        cdef double* gradient = self.working.gradient
+        cdef const double* square = self.working.square
+        cdef double excess, worst, updated
+        cdef bint moved = False
+        for slot in range(size):
+            if (self.working.rank[slot] < 0) & ((fabs(gradient[slot]) > penalty.l1[slot]) | (coef[slot] != 0)):
+                self.waiting[count] = slot
+                count += 1
+        while True:
+            best, worst = -1, rounding
+            for i in range(count):
+                slot = self.waiting[i]
+                excess = fabs(violation(penalty, slot, coef[slot], gradient[slot])) / self.working.norm[slot]
+                if excess > worst:
+                    best, worst = i, excess
+            if best < 0:
+                return moved
+            slot, moved, count = self.waiting[best], True, count - 1
+            self.waiting[best] = self.waiting[count]
+            updated = minimize_coordinate(penalty, slot, gradient[slot] + square[slot] * coef[slot], square[slot])
+            axpy(size, coef[slot] - updated, self.working.gram_column(slot), gradient)
+            coef[slot] = updated
+
+    cdef inline bint is_free(self, Py_ssize_t slot) noexcept nogil:
+        cdef double coef = self.working.coef[slot]
+        return coef != 0 and self.working.penalty.low[slot] < coef < self.working.penalty.high[slot]
+
+    cdef int update_factor(self) except -1 nogil:
+        """Make the factor hold the free columns. Start it anew when that costs less than living with an old l2."""
+        cdef Py_ssize_t i, slot, size
+        cdef bint outdated = False
+        for i in range(self.factor.size):
+            outdated |= self.factor.ridge[i] != self.working.penalty.l2[self.factor.slots[i]]
+        if outdated and self.wasted_solves + STALE_SOLVES > self.factor.size / FLOPS_RATIO:
+            self.factor.forget()
+            self.wasted_solves = 0
+        for i in range(self.factor.size - 1, -1, -1):
+            if not self.is_free(self.factor.slots[i]):
+                self.factor.remove(i)
+                self.working.team.checkpoint()
+        size = self.factor.size
+        for slot in range(self.working.chosen.size):
+            if (self.working.rank[slot] < 0) & (self.working.coef[slot] != 0) and self.is_free(slot):
+                self.factor.slots[size] = slot
+                size += 1
+        return self.factor.extend(self.factor.size, size) if size > self.factor.size else 0
+
+    cdef int newton(self, double rounding, bint on_rows) except -1 nogil:
+        """Minimize over the free columns with their signs fixed, dropping each that reaches zero or a bound.
+
+        This is conjugate gradients preconditioned by the factor. With an exact factor, that is one Newton step.
+        Return whether the columns left are optimal.
+        """
+        cdef Py_ssize_t i, slot, blocker, size, solves = 0
+        cdef double decrement = 0, previous, momentum, length
+        self.update_factor()
+        clear(self.working.chosen.size, self.step)
+        for i in range(self.factor.size):
+            slot = self.factor.slots[i]
+            self.slope[i] = self.working.gradient[slot] - penalty_slope(&self.working.penalty, slot, self.working.coef[slot])
+        while solves <= 2 * self.factor.size + 10 and not self.is_flat(rounding):
+            self.working.team.checkpoint()
+            size = self.factor.size
+            copy(size, self.slope, self.solved)
+            self.factor.solve(self.solved)
+            previous, decrement = decrement, dot(size, self.slope, self.solved)
+            if not decrement > (self.slope_noise() if on_rows else 0):
+                break
+            if solves == 0:
+                copy(size, self.solved, self.direction)
+                copy(size, self.slope, self.factored)
+            else:
+                momentum, self.wasted_solves = decrement / previous, self.wasted_solves + 1
+                for i in range(size):
+                    self.direction[i] = self.solved[i] + momentum * self.direction[i]
+                    self.factored[i] = self.slope[i] + momentum * self.factored[i]
+            length = decrement / (self.curvature_on_rows() if on_rows else self.curvature())
+            blocker = self.advance(length)
+            solves += 1
+            if blocker >= 0:
+                close_gap(self.slope, blocker, size)
+                self.factor.remove(blocker)
+                solves = 0
+        return True if on_rows else self.update_gradient(rounding)
+
+    cdef bint is_flat(self, double rounding) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.factor.size):
+            if fabs(self.slope[i]) > rounding * self.working.norm[self.factor.slots[i]]:
+                return False
+        return True
+
+    cdef double slope_noise(self) noexcept nogil:
+        """The rounding error of slope @ solved. Below it a step would chase noise along a null direction."""
+        cdef Py_ssize_t i
+        cdef double bulk = 0
+        for i in range(self.factor.size):
+            bulk += fabs(self.solved[i]) * self.working.norm[self.factor.slots[i]]
+        return 2 * DBL_EPSILON * sqrt(self.working.target.square) * bulk
+
+    cdef double curvature(self) noexcept nogil:
+        """Fill `curved`, for the Hessian with its jitter, and return its product with the direction."""
+        cdef Py_ssize_t i
+        cdef const double* l2 = self.working.penalty.l2
+        for i in range(self.factor.size):
+            self.curved[i] = self.factored[i] + (l2[self.factor.slots[i]] - self.factor.ridge[i]) * self.direction[i]
+        return dot(self.factor.size, self.direction, self.curved)
+
+    cdef double curvature_on_rows(self) noexcept nogil:
+        cdef Py_ssize_t i, slot
+        cdef double* change = self.residual.data
+        cdef double ridge = 0, shrinkage
+        clear(self.working.design.n_rows + 1, change)
+        for i in range(self.factor.size):
+            column_add(&self.working.chosen.columns[self.factor.slots[i]], self.direction[i], change, self.working.design)
+        for i in range(self.factor.size):
+            slot = self.factor.slots[i]
+            shrinkage = self.working.penalty.l2[slot] * self.direction[i]
+            self.curved[i] = column_dot(&self.working.chosen.columns[slot], change, self.working.design) + shrinkage
+            ridge += shrinkage * self.direction[i]
+        return max(0.0, lazy_square(change, self.working.design)) + ridge
+
+    cdef Py_ssize_t advance(self, double length) noexcept nogil:
+        """Move along the direction by `length`, or to the first zero or bound; return that one's position, or -1."""
+        cdef Py_ssize_t i, slot, blocker = -1
+        cdef const Penalty* penalty = &self.working.penalty
+        cdef double* coef = self.working.coef
+        cdef double way, edge, landing = 0
+        for i in range(self.factor.size):
+            slot, way = self.factor.slots[i], self.direction[i]
+            edge = penalty.high[slot] if way > 0 else penalty.low[slot]
+            edge = 0 if (penalty.l1[slot] > 0) & ((coef[slot] > 0) != (way > 0)) else edge
+            if length * fabs(way) > fabs(edge - coef[slot]):
+                blocker, landing, length = i, edge, fabs((edge - coef[slot]) / way)
+        if not 0 <= length < INFINITY:
+            clear(self.factor.size, self.slope)
+            return -1
+        for i in range(self.factor.size):
+            slot, way = self.factor.slots[i], length * self.direction[i]
+            self.step[slot] += way
+            coef[slot] = clip(coef[slot] + way, penalty.low[slot], penalty.high[slot])
+        axpy(self.factor.size, -length, self.curved, self.slope)
+        if blocker >= 0:
+            coef[self.factor.slots[blocker]] = landing
+        return blocker
+
+    cdef bint update_gradient(self, double rounding) noexcept nogil:
+        """gradient -= gram @ step, where the Newton step has already found it for the factor's own columns."""
+        cdef Py_ssize_t i, slot, size = self.working.chosen.size
+        cdef double* gradient = self.working.gradient
+        if 2 * self.factor.size > size:
+            for slot in range(size):
+                if self.working.rank[slot] < 0:
+                    gradient[slot] -= dot(size, self.working.gram_column(slot), self.step)
+        else:
+            for slot in range(size):
+                if self.step[slot] != 0:
+                    axpy(size, -self.step[slot], self.working.gram_column(slot), gradient)
+        for i in range(self.factor.size):
+            slot = self.factor.slots[i]
+            self.slope[i] += self.factor.jitter * self.working.square[slot] * self.step[slot]
+            gradient[slot] = self.slope[i] + penalty_slope(&self.working.penalty, slot, self.working.coef[slot])
+        return self.is_flat(rounding)

@@ -1,0 +1,128 @@
+# The columns that the inner solvers work on, and all that is known of each, indexed by slot.
+
+cimport cython
+
+cdef double STRONGEST = 1e300  # a penalty that overflowed would make NaN of a zero coefficient
+
+cdef enum:
+    SLOT_ARRAYS = 9
+
+
+@cython.final
+cdef class WorkingSet:
+    cdef Design design
+    cdef Arena arena
+    cdef Team team
+    cdef Target target
+    cdef Penalty unit  # by feature, at alpha = 1
+    cdef Py_ssize_t* slots  # by feature: its slot, OUTSIDE or EXCLUDED
+
+    cdef Gathered chosen
+    cdef Penalty penalty  # at the alpha being solved
+    cdef double* coef
+    cdef double* gradient
+    cdef double* square
+    cdef double* norm
+    cdef double* scratch
+    cdef Py_ssize_t* rank  # position in the Cholesky factor, or -1
+    cdef Square gram
+    cdef Py_ssize_t gram_size  # slots whose Gram entries are known
+
+    cdef int prepare(self, Design design, Target target, Penalty unit, Arena arena, Team team) except -1:
+        cdef Py_ssize_t j, p = design.n_features, stride = padded(p)
+        cdef double* block = arena.take((SLOT_ARRAYS + 3) * stride)
+        self.design, self.target, self.unit, self.arena, self.team = design, target, unit, arena, team
+        self.coef, self.gradient, self.square, self.norm = block, block + stride, block + 2 * stride, block + 3 * stride
+        self.penalty = Penalty(block + 4 * stride, block + 5 * stride, block + 6 * stride, block + 7 * stride)
+        self.scratch = block + 8 * stride
+        self.slots = <Py_ssize_t*>block + SLOT_ARRAYS * stride
+        self.rank = self.slots + stride
+        self.chosen = Gathered(0, self.rank + stride, take_columns(arena, p), Buffer(NULL, 0))
+        for j in range(p):
+            self.slots[j] = OUTSIDE if design.lengths[j] > 0 and unit.low[j] < unit.high[j] else EXCLUDED
+        return exclude_twins(design, address(design.fingerprints), &target, &unit, self.slots, arena)
+
+    cdef inline void seat(self, Py_ssize_t slot, Py_ssize_t feature) noexcept nogil:
+        """Describe a feature in a slot past the end. It joins only when `grow` reaches that slot."""
+        self.chosen.features[slot], self.rank[slot], self.coef[slot] = feature, -1, 0
+        self.square[slot], self.norm[slot] = self.design.lengths[feature], sqrt(self.design.lengths[feature])
+        self.penalty.low[slot], self.penalty.high[slot] = self.unit.low[feature], self.unit.high[feature]
+
+    cdef int grow(self, Py_ssize_t size) except -1 nogil:
+        cdef Py_ssize_t slot, first = self.chosen.size
+        for slot in range(first, size):
+            self.slots[self.chosen.features[slot]] = slot
+        self.chosen.size = size
+        return self.design.gather(&self.chosen, first, self.arena, self.team) if size > first else 0
+
+    cdef void shrink(self, const Py_ssize_t* kept, Py_ssize_t size) noexcept nogil:
+        """Keep only the given slots, in order. The others must be zero, and outside the factor."""
+        cdef Py_ssize_t i, slot, old, rank, known = 0
+        cdef double coef
+        for slot in range(self.chosen.size):
+            self.slots[self.chosen.features[slot]] = OUTSIDE
+        for slot in range(size):
+            old = kept[slot]
+            known += old < self.gram_size
+            if old != slot:
+                coef, rank = self.coef[old], self.rank[old]
+                self.seat(slot, self.chosen.features[old])
+                self.coef[slot], self.rank[slot] = coef, rank
+                self.design.move(&self.chosen, old, slot)
+            self.slots[self.chosen.features[slot]] = slot
+        for slot in range(known):
+            for i in range(known):
+                self.gram.data[slot * self.gram.stride + i] = self.gram.data[kept[slot] * self.gram.stride + kept[i]]
+        self.chosen.size, self.gram_size = size, known
+
+    cdef int complete_gram(self) except -1 nogil:
+        if self.gram_size < self.chosen.size:
+            reserve_square(self.arena, &self.gram, self.chosen.size, self.gram_size, self.design.n_features)
+            self.design.cross(&self.chosen, self.gram_size, self.gram, self.arena, self.team)
+            self.gram_size = self.chosen.size
+        return 0
+
+    cdef inline double* gram_column(self, Py_ssize_t slot) noexcept nogil:
+        return self.gram.data + slot * self.gram.stride
+
+    cdef void set_alpha(self, double alpha, Py_ssize_t size) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(size):
+            self.penalty.l1[slot] = min(alpha * self.unit.l1[self.chosen.features[slot]], STRONGEST)
+            self.penalty.l2[slot] = min(alpha * self.unit.l2[self.chosen.features[slot]], STRONGEST)
+
+    cdef void read_gradient(self, const double* by_feature, Py_ssize_t size) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(size):
+            self.gradient[slot] = by_feature[self.chosen.features[slot]]
+
+    cdef void find_gradient(self, double* residual) noexcept nogil:
+        """Compute the residual, a lazy vector, and the gradient afresh from the rows."""
+        cdef Py_ssize_t slot
+        find_residual(self.design, &self.chosen, self.target.values, self.coef, residual)
+        for slot in range(self.chosen.size):
+            self.gradient[slot] = column_dot(&self.chosen.columns[slot], residual, self.design)
+
+    cdef Py_ssize_t support_size(self) noexcept nogil:
+        cdef Py_ssize_t slot, count = 0
+        for slot in range(self.chosen.size):
+            count += self.coef[slot] != 0
+        return count
+
+    cdef double bulk(self) noexcept nogil:
+        """The summed lengths of the terms of A @ coef, which sets the size of its rounding error."""
+        cdef Py_ssize_t slot
+        for slot in range(self.chosen.size):
+            self.scratch[slot] = fabs(self.coef[slot])
+        return dot(self.chosen.size, self.scratch, self.norm)
+
+    cdef double rounding(self) noexcept nogil:
+        """The rounding error of a gradient, for a column of unit length: from the residual, then from the sum."""
+        return DBL_EPSILON * (4 * self.bulk() + (16 + sqrt(self.design.n_rows)) * sqrt(self.target.square))
+
+    cdef inline bint violates(self, Py_ssize_t slot, double rounding) noexcept nogil:
+        return fabs(violation(&self.penalty, slot, self.coef[slot], self.gradient[slot])) > rounding * self.norm[slot]
+
+    cdef double gap(self, const double* coef, Py_ssize_t size, double residual_square) noexcept nogil:
+        cdef Point point = Point(size, coef, self.gradient, self.norm, LENIENCE * self.rounding(), residual_square)
+        return duality_gap(&self.penalty, point, self.scratch)

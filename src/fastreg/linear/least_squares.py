@@ -1,0 +1,141 @@
+"""The one route from data to certified solutions, which every penalized least-squares fit and path takes."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.columns import feature_names, remember_columns
+from .._data.regression import Regression, Sample
+from .._parameters import check_count, check_flag, check_number
+from .._threads import thread_team
+from .._typing import Data, Floats
+from .base import LinearRegressor
+from .descent import descend, first_alpha
+from .grid import AutomaticGrid
+from .path import Path
+from .penalty import Penalty
+from .quadratic import solve_quadratic
+from .solutions import Solutions, Stopping, concatenate
+
+DEFAULT_MAX_ITER = 1000
+LEAST_TOL = 1e-14  # what float64 can certify
+
+
+class PenalizedRegressor(LinearRegressor, ABC):
+    """Penalized least squares. A subclass says what its alpha means."""
+
+    @abstractmethod
+    def _penalty(self, problem: Regression) -> Penalty:
+        """The penalty at alpha = 1."""
+
+    def _check_parameters(self) -> Stopping:
+        for name in ("fit_intercept", "standardize", "positive"):
+            check_flag(name, getattr(self, name))
+        max_iter = DEFAULT_MAX_ITER if self.max_iter is None else check_count("max_iter", self.max_iter)
+        return Stopping(max(check_number("tol", self.tol), LEAST_TOL), max_iter)
+
+    def _fit(self, X: Data, sample: Sample, alphas: Floats, stopping: Stopping, starts: Floats | None) -> None:
+        """Fit each target at its own alpha, or all at one, and only then change the estimator."""
+        names, n_targets = feature_names(X), sample.Y.shape[1]
+        coefs, intercepts, gaps = np.zeros((n_targets, sample.n_features)), np.empty(n_targets), np.empty(n_targets)
+        with thread_team(sample.X.size) as team:
+            problem = Regression(sample, team)
+            penalty = self._penalty(problem)
+            solutions = solve(problem, penalty, alphas[:, None], stopping, starts)
+            deviations = problem.deviations
+        for index, found in enumerate(solutions):
+            coefs[index, found.features] = found.coefs[:, 0]
+            intercepts[index] = problem.intercepts(index, found.features, found.coefs)[0]
+            gaps[index] = found.gaps[0] * penalty.objective_unit
+        rounds = [max(int(found.rounds[0]), 1) for found in solutions]
+        remember_columns(self, sample.n_features, names)
+        self.coef_, self.dual_gap_ = (coefs, gaps) if n_targets > 1 else (coefs[0], gaps[0])
+        self.intercept_ = 0.0 if not self.fit_intercept else intercepts[0] if sample.is_flat else intercepts
+        self.standardized_coef_ = self.coef_ * deviations
+        self.n_iter_: Any = rounds if n_targets > 1 else rounds[0]
+
+    def _first_alpha(self, problem: Regression, penalty: Penalty, stopping: Stopping) -> float:
+        return max(first_alpha(problem, index, penalty, stopping) for index in range(len(problem.correlations)))
+
+    def _path(
+        self, X: Data, y: Data, grid: Floats | AutomaticGrid, sample_weight: Data, starts: Floats | None = None
+    ) -> Path:
+        stopping = self._check_parameters()
+        sample, names = Sample(X, y, sample_weight, self.fit_intercept), feature_names(X)
+        check_starts(starts, sample, "coef_init")
+        with thread_team(sample.X.size) as team:
+            problem = Regression(sample, team)
+            penalty = self._penalty(problem)
+            if isinstance(grid, AutomaticGrid):
+                grid = grid.below(self._first_alpha(problem, penalty, stopping), sample.is_wide)
+            solutions = solve(problem, penalty, grid[None], stopping, starts)
+            deviations = problem.deviations
+        is_used = np.zeros(sample.n_features, bool)
+        for found in solutions:
+            is_used[found.features] = True
+        features = is_used.nonzero()[0]
+
+        def by_alpha(arrays: list[Any]) -> Any:
+            return arrays[0] if sample.is_flat else np.stack(arrays, axis=1)
+
+        return Path(
+            alphas=grid,
+            features=features,
+            values=by_alpha([found.on_features(features).T for found in solutions]),
+            intercepts=by_alpha([problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]),
+            dual_gaps=by_alpha([found.gaps * penalty.objective_unit for found in solutions]),
+            n_iters=by_alpha([np.maximum(found.rounds, 1) for found in solutions]),
+            deviations=deviations[features],
+            n_features=sample.n_features,
+            feature_names=names,
+        )
+
+
+def check_starts(starts: Floats | None, sample: Sample, name: str) -> None:
+    if starts is None:
+        return
+    if starts.shape != (sample.Y.shape[1], sample.n_features):
+        raise ValueError(
+            f"{name} has coefficients for {len(starts)} target(s) and {starts.shape[1]} features, but the data has "
+            f"{sample.Y.shape[1]} and {sample.n_features}."
+        )
+    if not np.isfinite(starts).all():
+        raise ValueError(f"{name} has coefficients that are not finite.")
+
+
+def solve(
+    problem: Regression, penalty: Penalty, alphas: Floats, stopping: Stopping, starts: Floats | None
+) -> list[Solutions]:
+    """Solve for every target, and warn of any gap left open. `alphas` has a row for each target, or one for all."""
+    n_targets = len(problem.correlations)
+    if penalty.is_bounded:
+        n_kinked = alphas.shape[1]
+    else:  # without an L1 term or bounds, there is a closed form
+        n_kinked = np.count_nonzero(alphas[0]) if np.count_nonzero(penalty.l1) else 0
+    parts: list[list[Solutions]] = []
+    if n_kinked:
+        parts.append([
+            descend(problem, k, penalty, alphas[k % len(alphas), :n_kinked], stopping, None if starts is None else starts[k])
+            for k in range(n_targets)
+        ])  # fmt: skip
+    if n_kinked < alphas.shape[1]:
+        parts.append(solve_quadratic(problem, penalty, alphas[:, n_kinked:], stopping))
+    solutions = [concatenate(list(found)) for found in zip(*parts, strict=True)]
+    for index, found in enumerate(solutions):
+        warn_of_gaps(found.gaps, problem.target_squares[index] / 2, alphas[index % len(alphas)], stopping)
+    return solutions
+
+
+def warn_of_gaps(gaps: Floats, null_objective: float, alphas: Floats, stopping: Stopping) -> None:
+    worst = gaps.argmax()
+    if not gaps[worst] <= stopping.tol * null_objective:
+        warnings.warn(
+            f"The fit at alpha={alphas[worst]:.4g} did not converge: its duality gap is "
+            f"{gaps[worst] / null_objective:.2e} of the intercept-only model's objective, and tol is {stopping.tol:.2e}. "
+            f"Raise max_iter (now {stopping.max_iter}), tol or alpha.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )

@@ -1,0 +1,81 @@
+"""A linear model's solutions along a grid of alphas."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+
+from .._data.columns import as_fitted_matrix, remember_columns
+from .._data.products import multiply
+from .._typing import Data, Floats, Indices
+
+
+@dataclass(eq=False, repr=False)
+class Path:
+    """A linear model's solutions along a grid of alphas, as `regularization_path` returns them.
+
+    Where y had two dimensions, each attribute but `alphas` has an axis of outputs after the axis of alphas.
+
+    Attributes
+    ----------
+    alphas : ndarray of shape (n_alphas,)
+        In decreasing order, and in the estimator's units.
+    coefs : ndarray of shape (n_alphas, n_features)
+        Made anew each time it is asked for. `features` and `values` hold the same in less memory.
+    intercepts, dual_gaps, n_iters, n_nonzero : ndarray of shape (n_alphas,)
+        The duality gaps are in the objective's units; `n_iters` counts solver rounds.
+    features : ndarray of shape (n_used,)
+        The features that are non-zero somewhere, in increasing order.
+    values : ndarray of shape (n_alphas, n_used)
+        Their coefficients.
+    deviations : ndarray of shape (n_used,)
+        Their standard deviations in the training data.
+    n_features : int
+    feature_names : ndarray of shape (n_features,), or None
+        The column names, if X had any.
+    """
+
+    alphas: Floats
+    features: Indices
+    values: Floats
+    intercepts: Floats
+    dual_gaps: Floats
+    n_iters: Indices
+    deviations: Floats
+    n_features: int
+    feature_names: NDArray[Any] | None
+
+    @property
+    def coefs(self) -> Floats:
+        coefs = np.zeros((self.n_features, *self.values.shape[-2::-1]))  # by feature, so unused pages stay untouched
+        coefs[self.features] = self.values.T
+        return coefs.T
+
+    @property
+    def n_nonzero(self) -> Indices:
+        return np.count_nonzero(self.values, axis=-1)
+
+    def predict(self, X: Data) -> Floats:
+        """Every model's predictions, of shape (n_samples, n_alphas) or (n_samples, n_alphas, n_outputs)."""
+        columns = _FittedPath()
+        remember_columns(columns, self.n_features, self.feature_names)
+        matrix, values = as_fitted_matrix(columns, X), self.coefs
+        if 4 * len(self.features) < self.n_features:
+            multiply(matrix, np.empty((0, self.n_features)), X)  # only to check the values
+            if not len(self.features):
+                return np.tile(self.intercepts, (matrix.shape[0],) + (1,) * self.intercepts.ndim)
+            matrix, values = matrix[:, self.features], self.values
+        products = multiply(matrix, values.reshape(self.intercepts.size, -1), X)
+        return products.reshape(-1, *self.intercepts.shape) + self.intercepts
+
+    def __repr__(self) -> str:
+        return (
+            f"<Path of {len(self.alphas)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, "
+            f"using {len(self.features)} of {self.n_features} features>"
+        )
+
+
+class _FittedPath(BaseEstimator):
+    """Stands in for a path where scikit-learn compares column names."""

@@ -1,0 +1,72 @@
+"""Every option that shapes the penalty, as four numbers a column."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.arrays import as_vector
+from .._data.regression import Regression
+from .._typing import Floats
+
+
+@dataclass(slots=True)
+class Penalty:
+    """alpha * (l1 @ |w| + l2 @ w**2 / 2) with low <= w <= high, to be added to the design's RSS / 2."""
+
+    table: Floats  # the rows l1, l2, low and high
+    l1_ratio: float
+    objective_unit: float  # the model's objective, per unit of the design's
+    is_bounded: bool  # other than by excluding columns
+    l1_scales: Floats | float  # what l1 would be for an l1_ratio of 1
+    norm_weights: Floats | float  # of w**2, where the least norm decides among equally good answers
+
+    @property
+    def l1(self) -> Floats:
+        return self.table[0]
+
+    @property
+    def l2(self) -> Floats:
+        return self.table[1]
+
+    @property
+    def allowed(self) -> np.ndarray:
+        """The mask of columns that are not excluded."""
+        return self.table[2] < self.table[3]
+
+
+def build_penalty(model: Any, problem: Regression, l1_ratio: float, strength: float, objective_unit: float) -> Penalty:
+    """The penalty for a model's shared options. `strength` converts its alpha to the design's units."""
+    p = problem.sample.n_features
+    table = np.empty((4, p))
+    low, high = _check_bounds(model.bounds, p)
+    table[2], table[3] = 0 if model.positive else low, high
+    is_bounded = model.positive or (model.bounds is not None and bool(np.isfinite(table[2:]).any()))
+    factors: Floats | float = strength
+    scales: Floats | float = 1.0
+    if model.penalty_factors is not None:
+        given = as_vector(model.penalty_factors, "penalty_factors", p, "feature")
+        if not given.min() >= 0:
+            raise ValueError(f"penalty_factors must be non-negative, but one is {given.min()}.")
+        table[2:, given == np.inf] = 0
+        factors = strength * np.where(given == np.inf, 1, given)
+    if model.standardize:  # to penalize w * deviation is to fit standardized columns
+        problem.sample.check_underflow("X", problem.squares, problem.source.sums)
+        scales = np.where(problem.deviations > 0, problem.deviations, 1)
+    table[0], table[1] = l1_ratio * factors * scales, (1 - l1_ratio) * factors * scales**2
+    return Penalty(table, l1_ratio, objective_unit, is_bounded, factors * scales, scales**2)
+
+
+def _check_bounds(bounds: Any, n_features: int) -> tuple[Floats | float, Floats | float]:
+    if bounds is None:
+        return -np.inf, np.inf
+    try:
+        low, high = bounds
+    except (TypeError, ValueError):
+        raise ValueError(f"bounds must be a pair (low, high), but is {bounds!r}.") from None
+    low = as_vector(-np.inf if low is None else low, "The low end of bounds", n_features, "feature")
+    high = as_vector(np.inf if high is None else high, "The high end of bounds", n_features, "feature")
+    if not (contains_zero := (low <= 0) & (high >= 0)).all():
+        j = contains_zero.argmin()
+        raise ValueError(f"bounds must contain 0, but are ({low[j]}, {high[j]}) for feature {j}.")
+    return low, high

@@ -1,0 +1,46 @@
+"""What a solver returns for one target, and when it stops."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Floats, Indices
+
+
+class Stopping(NamedTuple):
+    tol: float  # the duality gap to reach, as a share of the intercept-only model's objective
+    max_iter: int
+
+
+class Solutions(NamedTuple):
+    """One target's coefficients at some alphas. Gaps are in the design's units."""
+
+    features: Indices  # those that may be non-zero
+    coefs: Floats  # (features, alphas)
+    gaps: Floats
+    rounds: Indices
+
+    def column(self, index: int, n_features: int) -> Floats:
+        """All the coefficients at one alpha."""
+        coef = np.zeros(n_features)
+        coef[self.features] = self.coefs[:, index]
+        return coef
+
+    def on_features(self, features: Indices) -> Floats:
+        """The coefficients, with a row for each of a sorted superset of the features."""
+        coefs = np.zeros((len(features), self.coefs.shape[1]))
+        coefs[features.searchsorted(self.features)] = self.coefs
+        return coefs
+
+
+def concatenate(parts: list[Solutions]) -> Solutions:
+    """Join the solutions for successive alphas."""
+    if len(parts) == 1:
+        return parts[0]
+    features = np.unique(np.concatenate([part.features for part in parts]))
+    return Solutions(
+        features,
+        np.hstack([part.on_features(features) for part in parts]),
+        np.concatenate([part.gaps for part in parts]),
+        np.concatenate([part.rounds for part in parts]),
+    )
