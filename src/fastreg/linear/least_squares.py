@@ -18,7 +18,7 @@ from .grid import AutomaticGrid
 from .path import Path
 from .penalty import Penalty
 from .quadratic import solve_quadratic
-from .solutions import Solutions, Stopping, concatenate
+from .solutions import Solutions, Stopping, all_features, concatenate
 
 DEFAULT_MAX_ITER = 1000
 LEAST_TOL = 1e-14  # what float64 can certify
@@ -73,10 +73,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
                 grid = grid.below(self._first_alpha(problem, penalty, stopping), sample.is_wide)
             solutions = solve(problem, penalty, grid[None], stopping, starts)
             deviations = problem.deviations
-        is_used = np.zeros(sample.n_features, bool)
-        for found in solutions:
-            is_used[found.features] = True
-        features = is_used.nonzero()[0]
+        features = all_features(solutions)
 
         def by_alpha(arrays: list[Any]) -> Any:
             return arrays[0] if sample.is_flat else np.stack(arrays, axis=1)

@@ -1,5 +1,6 @@
 """What a solver returns for one target, and when it stops."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ class Stopping(NamedTuple):
 class Solutions(NamedTuple):
     """One target's coefficients at some alphas. Gaps are in the design's units."""
 
-    features: Indices  # those that may be non-zero
+    features: Indices  # those that may be non-zero, in order
     coefs: Floats  # (features, alphas)
     gaps: Floats
     rounds: Indices
@@ -28,16 +29,22 @@ class Solutions(NamedTuple):
 
     def on_features(self, features: Indices) -> Floats:
         """The coefficients, with a row for each of a sorted superset of the features."""
+        if len(features) == len(self.features):
+            return self.coefs
         coefs = np.zeros((len(features), self.coefs.shape[1]))
         coefs[features.searchsorted(self.features)] = self.coefs
         return coefs
+
+
+def all_features(parts: list[Solutions]) -> Indices:
+    return reduce(np.union1d, [part.features for part in parts])
 
 
 def concatenate(parts: list[Solutions]) -> Solutions:
     """Join the solutions for successive alphas."""
     if len(parts) == 1:
         return parts[0]
-    features = np.unique(np.concatenate([part.features for part in parts]))
+    features = all_features(parts)
     return Solutions(
         features,
         np.hstack([part.on_features(features) for part in parts]),

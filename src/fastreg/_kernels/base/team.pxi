@@ -2,103 +2,129 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.pythread cimport (
-    WAIT_LOCK,
-    PyThread_acquire_lock,
-    PyThread_allocate_lock,
-    PyThread_free_lock,
-    PyThread_release_lock,
-    PyThread_type_lock,
-)
 from cpython.time cimport monotonic
 
-cdef extern from "pythread.h":
-    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interruptible) nogil
+cdef extern from *:
+    """
+    #include <stdatomic.h>
+    #define atomic_read(counter) atomic_load(counter)
+    #define atomic_swap_if(counter, old, new) atomic_compare_exchange_strong(counter, &(long long){old}, new)
+    #if defined(__x86_64__) && defined(__GNUC__)
+    #define spin_hint() __builtin_ia32_pause()
+    #else
+    #define spin_hint()
+    #endif
+    """
+    ctypedef long long Counter "atomic_llong"  # assignment is atomic too
+    long long atomic_read(Counter* counter) nogil
+    long long atomic_fetch_add(Counter* counter, long long amount) nogil
+    bint atomic_swap_if(Counter* counter, long long old, long long new) nogil
+    void spin_hint() nogil
 
 cdef double SIGNAL_INTERVAL = 0.02  # seconds between looks for Ctrl-C; each takes the GIL
-cdef double WORTH_WAKING = 1e-4  # seconds of work under which waking a thread costs more than it saves
+cdef double WORTH_SHARING = 3e-6  # seconds of work that pay for handing some to a helper who is awake
+cdef double WORTH_WAKING = 1e-4  # likewise, for one who sleeps
+cdef double LINGER = 3e-3  # seconds that an idle helper stays awake
 
 cdef struct Worker:
     void* team
     bint leads  # the calling thread, which alone can see signals
     Buffer scratch
-    PyThread_type_lock busy
+    Counter awake
+    # A worker starts on its own run of a job's tasks, so that like jobs find their data in its cache. Tickets only
+    # ever rise, so a late claim cannot fall into the wrong job: ticket t is task t - base.
+    Counter ticket, last_ticket
+    long long base
+    char[64] apart  # from the next worker's cache line
 
 ctypedef void (*Task)(void* job, Py_ssize_t index, Worker* worker) noexcept nogil
 
 
 @cython.final
 cdef class Team:
-    """The calling thread, and `size - 1` helpers from an executor."""
+    """The calling thread, and `size - 1` helpers from an executor. Call `dismiss` when the work is done."""
     cdef readonly Py_ssize_t size
     cdef object executor, error
     cdef Arena arena
     cdef Worker* workers
-    cdef PyThread_type_lock claiming  # guards the next four
     cdef Task task
     cdef void* job
-    cdef Py_ssize_t claimed, n_tasks
+    cdef Counter unfinished, stopped, dismissed
     cdef double next_look
-    cdef bint stopped
+    cdef double unshared  # seconds of recent work that a sleeping helper could have shared
 
     def __cinit__(self, Py_ssize_t size=1, executor=None):
-        self.executor, self.arena = executor, Arena()
+        self.size, self.executor, self.arena = size, executor, Arena()
         self.next_look = monotonic() + SIGNAL_INTERVAL
-        self.workers = <Worker*>self.arena.take(size * sizeof(Worker) // sizeof(double) + 1)
-        self.claiming = new_lock()
-        while self.size < size:
-            self.workers[self.size] = Worker(<void*>self, self.size == 0, Buffer(NULL, 0), new_lock())
-            self.size += 1
+        self.workers = <Worker*>self.arena.take(blocks_in(size * sizeof(Worker), sizeof(double)))
+        memset(self.workers, 0, size * sizeof(Worker))
+        for i in range(size):
+            self.workers[i].team, self.workers[i].leads = <void*>self, i == 0
 
-    def __dealloc__(self):
-        for i in range(self.size):
-            PyThread_free_lock(self.workers[i].busy)
-        if self.claiming:
-            PyThread_free_lock(self.claiming)
+    def dismiss(self):
+        """Let idle helpers go at once."""
+        self.dismissed = True
 
     cdef int run(self, Task task, void* job, Py_ssize_t n_tasks, double seconds, Py_ssize_t scratch=0) except -1 nogil:
         """Run every task, each with `scratch` doubles of its worker's. `seconds` is a guess at the whole."""
-        cdef Py_ssize_t i, engaged = min(self.size, n_tasks) if seconds > WORTH_WAKING else 1
+        cdef Py_ssize_t i, engaged = min(self.size, n_tasks) if seconds > WORTH_SHARING else 1
+        cdef Worker* worker
         if scratch:
-            for i in range(self.size):  # a helper woken for an earlier job may join this one
+            for i in range(self.size if engaged > 1 else 1):  # any helper who is awake may join in
                 self.arena.reserve(&self.workers[i].scratch, scratch)
-        PyThread_acquire_lock(self.claiming, WAIT_LOCK)
-        self.task, self.job, self.claimed, self.n_tasks = task, job, 0, n_tasks
-        PyThread_release_lock(self.claiming)
-        if engaged > 1:
-            self.wake(engaged)
-        self.drain(self.workers)
-        for i in range(1, self.size):  # the job is on the caller's stack: wait, even when interrupted
-            while not PyThread_acquire_lock_timed(self.workers[i].busy, <long long>(1e6 * SIGNAL_INTERVAL), False):
-                is_stopped(self.workers)
-            PyThread_release_lock(self.workers[i].busy)
+        if engaged <= 1:
+            for i in range(n_tasks):
+                if not is_stopped(self.workers):
+                    task(job, i, self.workers)
+            return self.checkpoint()
+        self.task, self.job, self.unfinished = task, job, n_tasks
+        for i in range(engaged):
+            worker = self.workers + i
+            worker.base = atomic_read(&worker.ticket) - n_tasks * i // engaged
+            worker.last_ticket = worker.base + n_tasks * (i + 1) // engaged
+        self.unshared += seconds
+        for i in range(1, engaged if self.unshared > WORTH_WAKING else 1):
+            if atomic_swap_if(&self.workers[i].awake, False, True):
+                self.wake(i)
+        self.unshared = 0 if self.unshared > WORTH_WAKING else self.unshared
+        self.drain(0)
+        while atomic_read(&self.unfinished):  # the job is on the caller's stack: wait, even when interrupted
+            is_stopped(self.workers)
+            spin_hint()
         return self.checkpoint()
 
-    cdef void wake(self, Py_ssize_t engaged) noexcept with gil:
+    cdef void wake(self, Py_ssize_t index) noexcept with gil:
         try:
-            for i in range(1, engaged):
-                self.executor.submit(self._help, i)
+            self.executor.submit(self._help, index)
         except BaseException as error:
             self.error, self.stopped = error, True
 
     def _help(self, Py_ssize_t index):
+        cdef double bedtime = monotonic() + LINGER
         with nogil:
-            PyThread_acquire_lock(self.workers[index].busy, WAIT_LOCK)
-            self.drain(&self.workers[index])
-            PyThread_release_lock(self.workers[index].busy)
+            while not atomic_read(&self.dismissed) and monotonic() < bedtime:
+                if self.drain(index):
+                    bedtime = monotonic() + LINGER
+                spin_hint()
+            self.workers[index].awake = False
 
-    cdef void drain(self, Worker* worker) noexcept nogil:
-        cdef Py_ssize_t index
-        cdef bint found
-        while True:
-            PyThread_acquire_lock(self.claiming, WAIT_LOCK)
-            index, found = self.claimed, self.claimed < self.n_tasks
-            self.claimed += found
-            PyThread_release_lock(self.claiming)
-            if not found:
-                return
-            if not is_stopped(worker):
-                self.task(self.job, index, worker)
+    cdef bint drain(self, Py_ssize_t index) noexcept nogil:
+        """Do a worker's own tasks, then what is left of the others'. Return whether there were any."""
+        cdef Py_ssize_t i
+        cdef Worker* owner
+        cdef long long ticket
+        cdef bint found = False
+        for i in range(self.size):
+            owner = self.workers + (index + i) % self.size
+            ticket = atomic_read(&owner.ticket)
+            while ticket < atomic_read(&owner.last_ticket):
+                if atomic_swap_if(&owner.ticket, ticket, ticket + 1):
+                    if not is_stopped(self.workers + index):
+                        self.task(self.job, ticket - owner.base, self.workers + index)
+                    atomic_fetch_add(&self.unfinished, -1)
+                    found = True
+                ticket = atomic_read(&owner.ticket)
+        return found
 
     cdef void look_for_signals(self) noexcept with gil:
         self.next_look = monotonic() + SIGNAL_INTERVAL
@@ -117,13 +143,8 @@ cdef class Team:
 
 cdef inline bint is_stopped(Worker* worker) noexcept nogil:
     """Whether to give up; a long task asks now and then."""
-    if worker.leads and not (<Team>worker.team).stopped and monotonic() > (<Team>worker.team).next_look:
+    if atomic_read(&(<Team>worker.team).stopped):
+        return True
+    if worker.leads and monotonic() > (<Team>worker.team).next_look:
         (<Team>worker.team).look_for_signals()
-    return (<Team>worker.team).stopped
-
-
-cdef PyThread_type_lock new_lock() except NULL:
-    cdef PyThread_type_lock lock = PyThread_allocate_lock()
-    if lock == NULL:
-        raise MemoryError()
-    return lock
+    return atomic_read(&(<Team>worker.team).stopped)

@@ -8,13 +8,14 @@ from libc.limits cimport INT_MAX
 cdef enum:
     # A tile, and the vectors that it multiplies, fit the second-level cache.
     STRIP_BY_ROWS = 512
-    DEPTH_BY_ROWS = 48
+    DEPTH_BY_ROWS = 80
     STRIP_BY_COLUMNS = 48
     DEPTH_BY_COLUMNS = 1024
     TILE_CELLS = (DEPTH_BY_COLUMNS + LINE) * STRIP_BY_COLUMNS  # the larger of the two, with padding
     TASK_CELLS = 1 << 17  # enough work to be worth claiming
     MOST_LANES = 16  # groups of rows that are summed apart, where the columns are too few to share out
     GATHER_GROUP = 32
+    STREAMED_VECTORS = 24  # up to here, with the vectors on the left, BLAS reads X at an even pace: a fifth faster
 
 # BLAS may read a float64 column in place while its squared mean is within this factor of its variance: centring
 # implicitly then loses about one digit.
@@ -197,6 +198,19 @@ cdef void gather_group(void* context, Py_ssize_t index, Worker* worker) noexcept
             return
 
 
+cdef inline void correlate_tile(Matrix tile, Matrix vectors, bint adds, double* out, Py_ssize_t stride) noexcept nogil:
+    """out = tile.T @ vectors, added to what is there if `adds`."""
+    cdef Py_ssize_t j, k
+    cdef double[STRIP_BY_COLUMNS * STREAMED_VECTORS] product
+    if tile.by_rows or not 4 < vectors.columns <= STREAMED_VECTORS:
+        multiply(tile, vectors, adds, out, stride)
+        return
+    multiply(vectors, tile, 0, product, vectors.columns)
+    for k in range(vectors.columns):
+        for j in range(tile.columns):
+            out[k * stride + j] = product[j * vectors.columns + k] + (out[k * stride + j] if adds else 0)
+
+
 cdef void correlate_strips(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef CorrelationJob* job = <CorrelationJob*>context
     cdef Py_ssize_t column, p = (<DenseDesign>job.design).n_features, first = index // job.n_lanes * job.task_width
@@ -225,7 +239,7 @@ cdef void correlate_strip(
         else:
             tile = Matrix(worker.scratch.data, rows, width, padded(width if design.by_rows else rows), design.by_rows)
             design.load(row, column, tile, job.squares != NULL)
-        multiply(tile, submatrix(job.vectors, row, rows, 0, count), row > top, job.out + lane * p * count + column, p)
+        correlate_tile(tile, submatrix(job.vectors, row, rows, 0, count), row > top, job.out + lane * p * count + column, p)
         if job.squares:
             add_squares(tile, job.squares + lane * p + column)
         if row > top and is_stopped(worker):

@@ -53,10 +53,11 @@ cdef class Design:
     cdef double* roots
     cdef double* lengths  # the data of `squares`
     cdef readonly bint has_rows, is_sparse
+    cdef double seconds_per_entry
 
     cdef int prepare(self, Py_ssize_t n_rows, Py_ssize_t n_features, root_weights, bint centred) except -1:
         self.n_rows, self.n_features, self.root_weights, self.centred = n_rows, n_features, root_weights, centred
-        self.n_entries = n_rows * n_features
+        self.n_entries, self.seconds_per_entry = n_rows * n_features, SECONDS_PER_CELL
         self.shift, self.offset = zeros(n_features), zeros(n_features)
         self.shifts, self.offsets, self.roots = address(self.shift), address(self.offset), address(root_weights)
         self.weight = dot(n_rows, self.roots, self.roots) if self.roots else n_rows

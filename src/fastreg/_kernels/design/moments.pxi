@@ -113,18 +113,14 @@ cdef struct ProductJob:
     double* out
 
 
-cdef struct SubsetJob:
-    Matrix whole
-    const Gathered* chosen
-    Py_ssize_t first
-    Square gram
-
-
 @cython.final
 cdef class GramDesign(Design):
-    """What is left of a design once its rows are summed. `gram` is symmetric, with contiguous rows."""
+    """What is left of a design once its rows are summed. `gram` is symmetric, with contiguous rows.
+
+    Solvers use that matrix in place, so they gather every column, in order.
+    """
     cdef readonly object gram
-    cdef Matrix matrix
+    cdef Square matrix
 
     def __cinit__(self, const double[:, :] gram, Design source):
         cdef Py_ssize_t j, p = gram.shape[0]
@@ -132,49 +128,32 @@ cdef class GramDesign(Design):
         copy(p, source.shifts, self.shifts)
         copy(p, source.offsets, self.offsets)
         self.n_rows, self.weight, self.sums, self.gram = source.n_rows, source.weight, source.sums, gram.base
-        self.matrix = Matrix(<double*>&gram[0, 0], p, p, max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)), False)
+        self.matrix = Square(<double*>&gram[0, 0], max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)))
         self.squares, self.fingerprints, probe = empty(p), empty(p), empty(p)
         self.lengths = address(self.squares)
         cdef double* weights = address(probe)
         for j in range(p):
             self.lengths[j] = gram[j, j]
             weights[j] = arbitrary(j) / sqrt(gram[j, j]) if gram[j, j] > 0 else 0
-        multiply(self.matrix, Matrix(weights, p, 1, p, False), 0, address(self.fingerprints), p)
+        multiply(self.whole(), Matrix(weights, p, 1, p, False), 0, address(self.fingerprints), p)
 
-    cdef void move(self, Gathered* chosen, Py_ssize_t source, Py_ssize_t position) noexcept nogil:
-        pass
+    cdef inline Matrix whole(self) noexcept nogil:
+        return Matrix(self.matrix.data, self.n_features, self.n_features, self.matrix.stride, False)
 
-    cdef int cross(self, Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team) except -1 nogil:
-        cdef SubsetJob job = SubsetJob(self.matrix, chosen, first, gram)
-        cdef double seconds = 2 * SECONDS_PER_ENTRY * chosen.size * (chosen.size - first)
-        return team.run(copy_subset, &job, blocks_in(chosen.size - first, GATHER_GROUP), seconds)
-
-    cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
+    cdef int evaluate(self, Gathered* _every, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t j, k, p = self.n_features
         cdef double* negated = arena.reserve(&batch.scratch, p * batch.count)
-        cdef ProductJob job = ProductJob(self.matrix, Matrix(negated, p, batch.count, p, False), batch.gradients)
-        clear(p * batch.count, negated)
+        cdef ProductJob job = ProductJob(self.whole(), Matrix(negated, p, batch.count, p, False), batch.gradients)
+        for j in range(p * batch.count):
+            negated[j] = -batch.coefs[j]
         for k in range(batch.count):
             copy(p, target.correlations, batch.gradients + k * p)
-            for j in range(chosen.size):
-                negated[k * p + chosen.features[j]] = -batch.coefs[k * chosen.size + j]
         team.run(subtract_strip, &job, blocks_in(p, GATHER_GROUP),
                  (SECONDS_PER_CELL + 2 * batch.count * SECONDS_PER_FLOP) * p * p)
         for k in range(batch.count):  # r @ r = y @ y - coef @ (A.T @ y + A.T @ r)
             batch.residual_squares[k] = max(0.0, target.square + dot(p, negated + k * p, target.correlations)
                                             + dot(p, negated + k * p, batch.gradients + k * p))
         return 0
-
-
-cdef void copy_subset(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
-    cdef SubsetJob* job = <SubsetJob*>context
-    cdef Py_ssize_t i, j, size = job.chosen.size, left = job.first + index * GATHER_GROUP
-    cdef Py_ssize_t right = min(left + GATHER_GROUP, size)
-    cdef const Py_ssize_t* features = job.chosen.features
-    for j in range(left, right):
-        for i in range(size):
-            job.gram.data[j * job.gram.stride + i] = job.whole.data[features[j] * job.whole.stride + features[i]]
-    mirror(job.gram.data, job.gram.stride, 0, job.first, left, right)
 
 
 cdef void subtract_strip(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:

@@ -65,7 +65,7 @@ cdef class SparseDesign(Design):
         self.values, self.rows, self.starts = values, rows, starts
         self.prepare(n_rows, self.starts.shape[0] - 1, root_weights, centred)
         self.has_rows = self.is_sparse = True
-        self.n_entries = self.starts[self.n_features]
+        self.n_entries, self.seconds_per_entry = self.starts[self.n_features], SECONDS_PER_ENTRY
 
     cdef inline Column column(self, Py_ssize_t j) noexcept nogil:
         cdef Py_ssize_t start = self.starts[j]

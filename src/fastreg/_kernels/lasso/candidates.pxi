@@ -3,75 +3,92 @@
 
 cimport cython
 
-cdef double MARGIN = tune("MARGIN", 0.1)  # admit a column whose gradient is expected within this share of its threshold
-cdef double DROP_MARGIN = tune("DROP", 0.2)  # drop one expected to stay further off than this
-cdef double QUOTA = tune("QUOTA", 1.0)
+# Admit a column whose gradient is expected within this share of its threshold. The faster the support grows, the
+# more the residual turns and the worse the forecast, so the margin grows with the share of it that is new.
+cdef double MARGIN = tune("MARGIN", 0.08)
+cdef double MARGIN_FOR_GROWTH = tune("MG", 0.3)
+cdef double DROP_MARGIN = tune("DROP", 0.08)  # drop a column expected to stay this much further off
 cdef double WORTH_DROPPING = tune("WD", 0.25)  # the share of the working set that pays for closing it up
-
-cdef Py_ssize_t LEAST_QUOTA = tune("LQ", 48)  # columns admitted at once; more when more than that are non-zero
+cdef double QUOTA = tune("QUOTA", 2.0)  # columns admitted at once, for each that is non-zero
+cdef double LEAST_QUOTA = tune("LQ", 48)
+cdef double LAG = tune("LAG", 0.5)
 
 
 @cython.final
 cdef class Candidates:
     cdef WorkingSet working
-    # The gradients of all features at two alphas, from which to extrapolate.
+    # The gradients of all features at two alphas, from which to forecast.
     cdef const double* newer
     cdef const double* older
     cdef double newer_alpha, older_alpha
-    cdef double* scores  # by feature
+    cdef double* spare  # holds `older` when its batch is gone
+    cdef double* forecast
     cdef Py_ssize_t* found  # features
     cdef Py_ssize_t seated  # slots in use, counting those not yet joined
+    cdef double last_support
 
     def __cinit__(self, WorkingSet working):
         cdef Py_ssize_t stride = padded(working.design.n_features)
-        self.working, self.scores = working, working.arena.take(2 * stride)
-        self.found = <Py_ssize_t*>self.scores + stride
+        self.working, self.spare = working, working.arena.take(3 * stride)
+        self.forecast, self.found = self.spare + stride, <Py_ssize_t*>self.spare + 2 * stride
 
-    cdef inline double expected(self, Py_ssize_t j, double reach) noexcept nogil:
-        return self.newer[j] + reach * (self.newer[j] - self.older[j])
+    cdef void start_from(self, const double* gradient, double alpha) noexcept nogil:
+        self.newer = self.older = gradient
+        self.newer_alpha = self.older_alpha = alpha
 
-    cdef inline double reach_to(self, double alpha) noexcept nogil:
-        cdef double span = self.older_alpha - self.newer_alpha
-        return clip((self.newer_alpha - alpha) / span, -1, 20) if span > 0 else 0
+    cdef void before_batch(self, Py_ssize_t count) noexcept nogil:
+        if count == 1:
+            copy(self.working.design.n_features, self.newer, self.spare)
+            self.older, self.older_alpha = self.spare, self.newer_alpha
 
-    cdef bint drop_unlikely(self, double alpha) noexcept nogil:
-        """Shrink the working set if much of it will stay at zero down to `alpha`."""
+    cdef void after_batch(self, const Batch* batch, const double* alphas) noexcept nogil:
+        cdef Py_ssize_t p = self.working.design.n_features, last = batch.count - 1, middle = <Py_ssize_t>(last * LAG)
+        if last:
+            self.older, self.older_alpha = batch.gradients + middle * p, alphas[middle]
+        self.newer, self.newer_alpha = batch.gradients + last * p, alphas[last]
+
+    cdef int propose(self, double alpha, const double* violated, double violated_alpha) except -1 nogil:
+        """Seat the columns expected to enter by `alpha`, and the worst in a `violated` gradient unless that is NULL.
+
+        Without violators, first drop the columns that will stay at zero, if they are many.
+        """
+        cdef Py_ssize_t j, p = self.working.design.n_features
+        cdef double span = self.older_alpha - self.newer_alpha, support = self.working.support_size()
+        cdef double reach = clip((self.newer_alpha - alpha) / span, -1, 20) if span > 0 else 0
+        cdef double margin = MARGIN + MARGIN_FOR_GROWTH * clip(1 - self.last_support / (support + 1), 0, 1)
+        cdef Py_ssize_t quota = <Py_ssize_t>max(QUOTA * support, clip(p / 16.0, 16, LEAST_QUOTA))
+        cdef const double* newer = self.newer
+        cdef const double* older = self.older
+        cdef double* forecast = self.forecast
+        self.seated, self.last_support = self.working.chosen.size, support
+        if violated:
+            self.seat_best(violated, violated_alpha, quota)
+        for j in range(p):
+            forecast[j] = newer[j] + reach * (newer[j] - older[j])
+        if not violated:
+            self.drop_below((1 - margin - DROP_MARGIN) * alpha)
+        return self.seat_best(forecast, (1 - margin) * alpha, quota)
+
+    cdef void drop_below(self, double alpha) noexcept nogil:
         cdef Py_ssize_t j, slot, kept = 0, size = self.working.chosen.size
-        cdef double reach = self.reach_to(alpha), threshold = (1 - DROP_MARGIN) * alpha
         for slot in range(size):
             j = self.working.chosen.features[slot]
             self.found[kept] = slot
             kept += (
-                self.working.coef[slot] != 0 or self.working.rank[slot] >= 0
-                or max(pull(&self.working.unit, j, self.expected(j, reach)), pull(&self.working.unit, j, self.newer[j]) * alpha / self.newer_alpha) >= threshold * self.working.unit.l1[j]
+                self.working.is_held(slot) or pull(&self.working.unit, j, self.forecast[j]) >= alpha * self.working.unit.l1[j]
+                or pull(&self.working.unit, j, self.newer[j]) >= (1 - MARGIN) * self.newer_alpha * self.working.unit.l1[j]
             )
-        if size - kept < max(WORTH_DROPPING * size, <double>LEAST_QUOTA / 2):
-            return False
-        self.working.shrink(self.found, kept)
-        return True
+        if size - kept >= max(WORTH_DROPPING * size, LEAST_QUOTA / 2):
+            self.working.shrink(self.found, kept)
+            self.seated = kept
 
-    cdef int seat_likely(self, const double* current, double current_alpha, double alpha) except -1 nogil:
-        """Seat the worst violators of the `current` gradient, and the columns expected to enter by `alpha`."""
-        cdef Py_ssize_t j, p = self.working.design.n_features
-        cdef double reach = self.reach_to(alpha), threshold = (1 - MARGIN) * alpha
-        cdef const double* newer = self.newer
-        cdef const double* older = self.older
-        cdef double* scores = self.scores
-        self.seated = self.working.chosen.size
-        if current:
-            self.seat_best(current, current_alpha)
-        for j in range(p):
-            scores[j] = newer[j] + reach * (newer[j] - older[j])
-        return self.seat_best(scores, threshold)
-
-    cdef int seat_best(self, const double* gradient, double alpha) except -1 nogil:
+    cdef int seat_best(self, const double* gradient, double alpha, Py_ssize_t quota) except -1 nogil:
         cdef Py_ssize_t i, j, count = self.find_outsiders(gradient, alpha)
-        cdef Py_ssize_t quota = max(LEAST_QUOTA, <Py_ssize_t>(QUOTA * self.working.support_size()))
         if count > quota:
             for i in range(count):  # found[i] >= i, so this overwrites only what it has read
                 j = self.found[i]
-                self.scores[i] = (alpha * self.working.unit.l1[j] - fabs(gradient[j])) / sqrt(self.working.design.lengths[j])
-            keep_least(self.scores, self.found, count, quota)
+                self.forecast[i] = (alpha * self.working.unit.l1[j] - fabs(gradient[j])) / sqrt(self.working.design.lengths[j])
+            keep_least(self.forecast, self.found, count, quota)
         for i in range(min(count, quota)):
             self.working.seat(self.seated, self.found[i])
             self.working.slots[self.found[i]] = self.seated
@@ -83,13 +100,14 @@ cdef class Candidates:
         cdef Py_ssize_t j, start, stop, hits, count = 0, p = self.working.design.n_features
         cdef const double* l1 = self.working.unit.l1
         cdef const Py_ssize_t* slots = self.working.slots
-        for start in range(0, p, 32):
-            stop, hits = min(start + 32, p), 0
+        for start in range(0, p, 256):
+            stop, hits = min(start + 256, p), 0
             for j in range(start, stop):  # this loop vectorizes, and seldom finds anything
                 hits += (fabs(gradient[j]) > alpha * l1[j]) & (slots[j] == OUTSIDE)
             for j in range(start, stop if hits else start):
-                self.found[count] = j
-                count += (slots[j] == OUTSIDE) & (pull(&self.working.unit, j, gradient[j]) > alpha * l1[j])
+                if fabs(gradient[j]) > alpha * l1[j] and slots[j] == OUTSIDE and pull(&self.working.unit, j, gradient[j]):
+                    self.found[count] = j
+                    count += 1
         return count
 
 

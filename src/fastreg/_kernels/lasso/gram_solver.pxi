@@ -64,13 +64,17 @@ cdef class GramSolver:
             self.wants_rows = True
             return 0
         self.working.arena.reserve(&self.residual, self.working.design.n_rows + 1)
-        self.working.find_gradient(self.residual.data)
+        self.refresh_gradient()
         while quiet < 2 and rounds < most_rounds:
             rounds += 1
             self.newton(0, True)
-            self.working.find_gradient(self.residual.data)
+            self.refresh_gradient()
             quiet = 0 if self.sweep(self.working.rounding()) else quiet + 1
         return rounds
+
+    cdef int refresh_gradient(self) except -1 nogil:
+        self.working.find_residual(self.residual.data)
+        return self.working.find_gradient(self.residual.data)
 
     cdef bint sweep(self, double rounding) noexcept nogil:
         """Update once each coordinate that is held at zero or a bound against its gradient, the worst first."""

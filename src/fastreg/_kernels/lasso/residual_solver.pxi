@@ -1,11 +1,14 @@
 # The inner solver on residuals, for supports too large to factor: coordinate descent with Anderson extrapolation.
 
 cimport cython
+from libc.math cimport NAN
 
 cdef enum:
     MEMORY = 6  # sweeps that an extrapolation combines
     SWEEPS_A_ROUND = 40
 
+cdef double NEAR = tune("NEAR", 0.9)  # a zero is swept if its gradient is past this share of its threshold
+cdef double OPTIMISM = tune("OPT", 2.0)  # the gradients that a sweep meets overstate the gap that it leaves by at least this factor
 cdef double ANDERSON_RIDGE = 1e-10  # the recent steps are often nearly parallel
 
 
@@ -13,7 +16,7 @@ cdef double ANDERSON_RIDGE = 1e-10  # the recent steps are often nearly parallel
 cdef class ResidualSolver:
     cdef WorkingSet working
     cdef Py_ssize_t length  # of a lazy vector
-    cdef Buffer vectors  # MEMORY past residuals, the current one, and a trial
+    cdef Buffer vectors  # MEMORY past residuals, the current one, a trial, and the previous alpha's
     cdef double* residual
     cdef double* trial
     cdef Buffer history  # MEMORY past coefficient vectors, then their steps, then a trial, over the members
@@ -23,47 +26,78 @@ cdef class ResidualSolver:
     cdef Py_ssize_t n_members
     cdef double seconds  # a guess at the time spent, for the caller to reset
     cdef bint knows_residual
+    cdef double alpha  # for which `residual` is a solution's, or NaN
+    cdef double previous_alpha  # likewise, for `previous_residual` and the working set's `previous`
+    cdef double* previous_residual
+    cdef Py_ssize_t sweeps
 
     def __cinit__(self, WorkingSet working):
         cdef Py_ssize_t stride = padded(working.design.n_features)
         self.working, self.length = working, working.design.n_rows + 1
-        self.residual = working.arena.reserve(&self.vectors, (MEMORY + 2) * self.length) + MEMORY * self.length
-        self.trial = self.residual + self.length
+        self.residual = working.arena.reserve(&self.vectors, (MEMORY + 3) * self.length) + MEMORY * self.length
+        self.trial, self.previous_residual = self.residual + self.length, self.residual + 2 * self.length
         self.before = working.arena.take(2 * stride)
         self.members = <Py_ssize_t*>self.before + stride
+        self.alpha = self.previous_alpha = NAN
 
-    cdef Py_ssize_t solve(self, double goal, Py_ssize_t most_rounds, double most_seconds) except -1 nogil:
+    cdef void restart(self, bint forgets) noexcept nogil:
+        """Others may have changed the working set's coefficients and, if it `forgets`, its previous ones."""
+        self.knows_residual = False
+        if forgets:
+            self.alpha = self.previous_alpha = NAN
+
+    cdef Py_ssize_t solve(self, double alpha, double goal, Py_ssize_t most_rounds, double most_seconds) except -1 nogil:
         """Bring the working set's duality gap down to `goal`, from a current gradient. Return the rounds."""
-        cdef Py_ssize_t slot, rounds = 0, size = self.working.chosen.size
+        cdef Py_ssize_t rounds = 0, size = self.working.chosen.size
         if not self.knows_residual:
-            find_residual(self.working.design, &self.working.chosen, self.working.target.values, self.working.coef,
-                          self.residual)
+            self.working.find_residual(self.residual)
             self.knows_residual = True
+        self.choose_members(False)
+        if alpha < self.alpha:
+            self.follow_path(alpha)
+        self.alpha = alpha
         while True:
             rounds += 1
-            self.choose_members(False)
-            self.relax(goal, False)
+            self.relax(OPTIMISM * goal, False)
             self.choose_members(True)  # the gap closes only once these are optimal to rounding
             self.relax(goal, True)
-            for slot in range(size):
-                self.working.gradient[slot] = column_dot(
-                    &self.working.chosen.columns[slot], self.residual, self.working.design
-                )
+            self.working.find_gradient(self.residual)
             if (
-                self.working.gap(self.working.coef, size, lazy_square(self.residual, self.working.design)) <= goal
+                self.working.gap(self.working.coef, size, lazy_square(self.residual, self.working.design)) <= 0.99 * goal
                 or rounds >= most_rounds or self.seconds > most_seconds
             ):
                 return rounds
+            self.choose_members(False)
 
     cdef void choose_members(self, bint only_unpenalized) noexcept nogil:
         cdef Py_ssize_t slot
+        cdef const Penalty* penalty = &self.working.penalty
         self.n_members = 0
         for slot in range(self.working.chosen.size):
-            if is_unpenalized(&self.working.penalty, slot) or not only_unpenalized and (
-                self.working.coef[slot] != 0 or self.working.violates(slot, 0)
+            if is_unpenalized(penalty, slot) or not only_unpenalized and (
+                self.working.is_held(slot) or pull(penalty, slot, self.working.gradient[slot]) > NEAR * penalty.l1[slot]
             ):
                 self.members[self.n_members] = slot
                 self.n_members += 1
+
+    cdef int follow_path(self, double alpha) except -1 nogil:
+        """Try the point at `alpha` on the line through the last two solutions."""
+        cdef Py_ssize_t i, slot
+        cdef double* blend = self.working.arena.reserve(&self.history, self.n_members)
+        cdef double reach = (self.alpha - alpha) / (self.previous_alpha - self.alpha)
+        cdef bint is_known = reach > 0
+        if is_known:
+            for i in range(self.n_members):
+                slot = self.members[i]
+                blend[i] = self.working.coef[slot] + reach * (self.working.coef[slot] - self.working.previous[slot])
+            for i in range(self.length):
+                self.trial[i] = self.residual[i] + reach * (self.residual[i] - self.previous_residual[i])
+        copy(self.working.chosen.size, self.working.coef, self.working.previous)
+        copy(self.length, self.residual, self.previous_residual)
+        self.previous_alpha = self.alpha
+        if is_known:
+            self.try_point(blend, lazy_square(self.residual, self.working.design))
+        return 0
 
     cdef int relax(self, double goal, bint to_rounding) except -1 nogil:
         """Sweep the members until the gradients met on the way suggest that the gap has closed."""
@@ -75,6 +109,7 @@ cdef class ResidualSolver:
             copy(size, self.working.coef, self.before)
             if not self.sweep():
                 break
+            self.sweeps += 1
             square = lazy_square(self.residual, self.working.design)
             self.extrapolate(sweeps, square)
             if not to_rounding:
@@ -98,7 +133,7 @@ cdef class ResidualSolver:
             slot = self.members[i]
             column = &self.working.chosen.columns[slot]
             gradient[slot] = column_dot(column, self.residual, self.working.design)
-            self.seconds += SECONDS_PER_ENTRY * column.count if self.working.design.is_sparse else SECONDS_PER_CELL * column.count
+            self.seconds += self.working.design.seconds_per_entry * column.count
             if self.working.violates(slot, rounding):
                 updated = minimize_coordinate(
                     &self.working.penalty, slot, gradient[slot] + square[slot] * coef[slot], square[slot]

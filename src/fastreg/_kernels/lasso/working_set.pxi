@@ -5,7 +5,12 @@ cimport cython
 cdef double STRONGEST = 1e300  # a penalty that overflowed would make NaN of a zero coefficient
 
 cdef enum:
-    SLOT_ARRAYS = 9
+    SLOT_ARRAYS = 10
+    FEW_FEATURES = 32  # too few to be worth choosing among
+
+cdef struct GradientJob:
+    void* working
+    const double* residual
 
 
 @cython.final
@@ -17,9 +22,11 @@ cdef class WorkingSet:
     cdef Penalty unit  # by feature, at alpha = 1
     cdef Py_ssize_t* slots  # by feature: its slot, OUTSIDE or EXCLUDED
 
+    cdef bint holds_all  # slot j is feature j, even an excluded one
     cdef Gathered chosen
     cdef Penalty penalty  # at the alpha being solved
     cdef double* coef
+    cdef double* previous  # the coefficients at an earlier alpha, where the residual solver keeps them
     cdef double* gradient
     cdef double* square
     cdef double* norm
@@ -28,13 +35,17 @@ cdef class WorkingSet:
     cdef Square gram
     cdef Py_ssize_t gram_size  # slots whose Gram entries are known
 
-    cdef int prepare(self, Design design, Target target, Penalty unit, Arena arena, Team team) except -1:
+    cdef int prepare(self, Design design, Target target, Penalty unit, Team team) except -1:
+        cdef Arena arena = Arena()
         cdef Py_ssize_t j, p = design.n_features, stride = padded(p)
         cdef double* block = arena.take((SLOT_ARRAYS + 3) * stride)
         self.design, self.target, self.unit, self.arena, self.team = design, target, unit, arena, team
         self.coef, self.gradient, self.square, self.norm = block, block + stride, block + 2 * stride, block + 3 * stride
         self.penalty = Penalty(block + 4 * stride, block + 5 * stride, block + 6 * stride, block + 7 * stride)
-        self.scratch = block + 8 * stride
+        self.scratch, self.previous = block + 8 * stride, block + 9 * stride
+        self.holds_all = p <= FEW_FEATURES or not design.has_rows
+        if not design.has_rows:
+            self.gram, self.gram_size = (<GramDesign>design).matrix, p
         self.slots = <Py_ssize_t*>block + SLOT_ARRAYS * stride
         self.rank = self.slots + stride
         self.chosen = Gathered(0, self.rank + stride, take_columns(arena, p), Buffer(NULL, 0))
@@ -44,30 +55,37 @@ cdef class WorkingSet:
 
     cdef inline void seat(self, Py_ssize_t slot, Py_ssize_t feature) noexcept nogil:
         """Describe a feature in a slot past the end. It joins only when `grow` reaches that slot."""
-        self.chosen.features[slot], self.rank[slot], self.coef[slot] = feature, -1, 0
-        self.square[slot], self.norm[slot] = self.design.lengths[feature], sqrt(self.design.lengths[feature])
-        self.penalty.low[slot], self.penalty.high[slot] = self.unit.low[feature], self.unit.high[feature]
+        cdef bint excluded = self.slots[feature] == EXCLUDED
+        self.chosen.features[slot], self.rank[slot], self.coef[slot], self.previous[slot] = feature, -1, 0, 0
+        self.square[slot], self.norm[slot] = self.design.lengths[feature], norm(self.design.lengths[feature])
+        self.penalty.low[slot] = 0 if excluded else self.unit.low[feature]
+        self.penalty.high[slot] = 0 if excluded else self.unit.high[feature]
 
     cdef int grow(self, Py_ssize_t size) except -1 nogil:
         cdef Py_ssize_t slot, first = self.chosen.size
         for slot in range(first, size):
-            self.slots[self.chosen.features[slot]] = slot
+            if self.slots[self.chosen.features[slot]] != EXCLUDED:
+                self.slots[self.chosen.features[slot]] = slot
         self.chosen.size = size
         return self.design.gather(&self.chosen, first, self.arena, self.team) if size > first else 0
 
+    cdef inline bint is_held(self, Py_ssize_t slot) noexcept nogil:
+        """Whether a solver still needs this slot."""
+        return self.coef[slot] != 0 or self.previous[slot] != 0 or self.rank[slot] >= 0
+
     cdef void shrink(self, const Py_ssize_t* kept, Py_ssize_t size) noexcept nogil:
-        """Keep only the given slots, in order. The others must be zero, and outside the factor."""
+        """Keep only the given slots, in order. None of the others may be held."""
         cdef Py_ssize_t i, slot, old, rank, known = 0
-        cdef double coef
+        cdef double coef, previous
         for slot in range(self.chosen.size):
             self.slots[self.chosen.features[slot]] = OUTSIDE
         for slot in range(size):
             old = kept[slot]
             known += old < self.gram_size
             if old != slot:
-                coef, rank = self.coef[old], self.rank[old]
+                coef, previous, rank = self.coef[old], self.previous[old], self.rank[old]
                 self.seat(slot, self.chosen.features[old])
-                self.coef[slot], self.rank[slot] = coef, rank
+                self.coef[slot], self.previous[slot], self.rank[slot] = coef, previous, rank
                 self.design.move(&self.chosen, old, slot)
             self.slots[self.chosen.features[slot]] = slot
         for slot in range(known):
@@ -96,12 +114,14 @@ cdef class WorkingSet:
         for slot in range(size):
             self.gradient[slot] = by_feature[self.chosen.features[slot]]
 
-    cdef void find_gradient(self, double* residual) noexcept nogil:
-        """Compute the residual, a lazy vector, and the gradient afresh from the rows."""
-        cdef Py_ssize_t slot
+    cdef int find_gradient(self, const double* residual) except -1 nogil:
+        """Compute the gradient afresh from the rows, for a residual that is a lazy vector."""
+        cdef GradientJob job = GradientJob(<void*>self, residual)
+        cdef double seconds = self.design.seconds_per_entry * count_entries(&self.chosen)
+        return self.team.run(correlate_slots, &job, blocks_in(self.chosen.size, GATHER_GROUP), seconds)
+
+    cdef inline void find_residual(self, double* residual) noexcept nogil:
         find_residual(self.design, &self.chosen, self.target.values, self.coef, residual)
-        for slot in range(self.chosen.size):
-            self.gradient[slot] = column_dot(&self.chosen.columns[slot], residual, self.design)
 
     cdef Py_ssize_t support_size(self) noexcept nogil:
         cdef Py_ssize_t slot, count = 0
@@ -126,3 +146,12 @@ cdef class WorkingSet:
     cdef double gap(self, const double* coef, Py_ssize_t size, double residual_square) noexcept nogil:
         cdef Point point = Point(size, coef, self.gradient, self.norm, LENIENCE * self.rounding(), residual_square)
         return duality_gap(&self.penalty, point, self.scratch)
+
+
+cdef void correlate_slots(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef GradientJob* job = <GradientJob*>context
+    cdef Py_ssize_t slot
+    for slot in range(index * GATHER_GROUP, min((index + 1) * GATHER_GROUP, (<WorkingSet>job.working).chosen.size)):
+        (<WorkingSet>job.working).gradient[slot] = column_dot(
+            &(<WorkingSet>job.working).chosen.columns[slot], job.residual, (<WorkingSet>job.working).design
+        )
