@@ -2,17 +2,22 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from ._kernels import core
 
 SMALL_JOB = 10_000  # numbers read; below this, limiting BLAS would take longer than the job
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _lock = threading.Lock()
 
@@ -55,6 +60,35 @@ def _full_team(kernels: Any) -> Iterator[Any]:
             team = kernels.Team(size, _helpers(size - 1) if size > 1 else None)
         stack.callback(team.dismiss)
         yield team
+
+
+def share(team: core.Team, function: Callable[[Item, core.Team], Result], items: Sequence[Item]) -> list[Result]:
+    """[function(item, team) for item in items], with each of the team's threads as a team of its own."""
+    if team.size == 1 or len(items) == 1:
+        return [function(item, team) for item in items]
+    waiting, results = SimpleQueue[int](), {}
+    soloists = [core.Team() for _ in range(team.size)]
+    for index in [*range(len(items)), *[-1] * team.size]:
+        waiting.put(index)
+    failures: list[BaseException] = []
+
+    def work(soloist: core.Team) -> None:
+        while not failures and (index := waiting.get()) >= 0:
+            results[index] = function(items[index], soloist)
+
+    team.dismiss()
+    futures = [team.executor.submit(copy_context().run, work, soloist) for soloist in soloists[1:]]
+    try:
+        work(soloists[0])
+        for future in futures:
+            future.result()
+    except BaseException as error:
+        failures.append(error)
+        for soloist in soloists:
+            soloist.stop(CancelledError())
+        wait(futures)
+        raise
+    return [results[index] for index in range(len(items))]
 
 
 @cache

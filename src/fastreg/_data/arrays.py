@@ -155,4 +155,6 @@ def refuse_values(column: Floats, where: str) -> NoReturn:
     for is_bad, what in ((np.isnan, "NaN (a missing value)"), (np.isinf, "infinity")):
         if (rows := np.flatnonzero(is_bad(column))).size:
             raise ValueError(f"{where} contains {what}, first in row {rows[0]}. Drop or impute such values.")
-    raise ValueError(f"{where} has values up to {np.abs(column).max():.3g}, whose squares overflow float64. Rescale it.")
+    raise ValueError(
+        f"{where} has values up to {np.abs(column).max():.3g}, whose squares overflow float64. Rescale it."
+    )

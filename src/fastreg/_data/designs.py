@@ -41,7 +41,7 @@ class Rows:
             dense = self.dense_design(X)
             return dense, dense.describe(targets, team)
         X = X.tocsc()
-        design = self._sparse_design(X)
+        design = self.sparse_design(X)
         correlations = design.describe(targets, team)
         with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that are not finite
             heavy = np.flatnonzero(design.weight * design.offset**2 > HEAVY_OFFSET * np.abs(design.squares))
@@ -50,12 +50,12 @@ class Rows:
             shift = np.median(columns[list(self.typical)], axis=0)
             order = np.arange(X.shape[1])
             order[heavy] = X.shape[1] + np.arange(heavy.size)
-            design = self._sparse_design(sparse.hstack([X, sparse.csc_array(columns - shift)], format="csc")[:, order])
+            design = self.sparse_design(sparse.hstack([X, sparse.csc_array(columns - shift)], format="csc")[:, order])
             correlations = design.describe(targets, team)
             design.shift[heavy] = shift
         return design, correlations
 
-    def _sparse_design(self, X: Matrix) -> core.SparseDesign:
+    def sparse_design(self, X: Matrix) -> core.SparseDesign:
         with np.errstate(invalid="ignore"):
             values = X.data if self.root_weights is None else X.data * self.root_weights[X.indices]
         rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)

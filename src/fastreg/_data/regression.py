@@ -1,136 +1,160 @@
-"""A least-squares problem: checked data, in whichever form its solver reads fastest."""
+"""A least-squares problem, in whichever form its solver reads fastest.
+
+Throughout, A is the design: X centred and times its root weights. Targets are treated alike.
+"""
 
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from .._kernels import core
-from .._typing import Data, Floats, Matrix
-from .arrays import as_matrix, as_targets, as_weights, column_of, describe_column, refuse_values
+from .._typing import Floats, Indices
 from .designs import Rows
+from .sample import Sample
 
 NARROW = 256  # up to this many columns, the Gram matrix costs no more than the passes that a working set needs
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
 WIDEST_GRAM = 10_000
-LARGEST_SQUARE = 1e290  # leaves room for the sums and products that the solvers form
-LEAST_SQUARE = 1e-290
-QR_BLOCK = 4096  # rows
-
-
-class Sample:
-    """X, y and their weights, checked for type and shape."""
-
-    def __init__(self, X: Data, y: Data, sample_weight: Data, centred: bool) -> None:
-        self.sources = {"X": X, "y": y}
-        self.X: Matrix = as_matrix(X)
-        self.n_rows, self.n_features = self.X.shape
-        targets = as_targets(y, self.n_rows)
-        self.is_flat = targets.ndim == 1
-        self.Y = targets[:, None] if self.is_flat else targets
-        self.rows = Rows.weigh(self.n_rows, as_weights(sample_weight, self.n_rows), centred)
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether there are more columns than rows, counting a row of weight w as w rows, and at least as one."""
-        roots = self.rows.root_weights
-        if roots is None:
-            return self.n_rows < self.n_features
-        return np.maximum(roots[roots > 0] ** 2 * self.rows.unit, 1).sum().round() < self.n_features
-
-    def check_squares(self, name: str, squares: Floats) -> None:
-        """A column's sum of squares is finite only if all its values are."""
-        if not squares.max() < LARGEST_SQUARE:
-            position = int(np.argmin(squares < LARGEST_SQUARE))
-            refuse_values(self._column(name, position), describe_column(name, self.sources[name], position))
-
-    def check_underflow(self, name: str, squares: Floats, sums: Floats) -> None:
-        """Refuse a column that varies, but so little that its squares vanish."""
-        if squares.min() < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
-            where = describe_column(name, self.sources[name], int(tiny.argmax()))
-            raise ValueError(f"{where} has values so small that their squares underflow float64. Rescale it.")
-
-    def _column(self, name: str, position: int) -> Floats:
-        return column_of(self.X if name == "X" else self.Y, position)
+QR_BLOCK = 2048  # rows
 
 
 class Regression:
-    """The design, and each target's products with it. `use_moments` and `use_rows` change the form, not the problem."""
+    """What every solver may ask of a problem, whether or not its rows are at hand."""
 
+    team: core.Team
     design: core.Design
-    correlations: Floats  # (targets, features)
-
-    def __init__(self, sample: Sample, team: core.Team) -> None:
-        self.sample, self.team = sample, team
-        self.is_dense = isinstance(sample.X, np.ndarray)
-        p, n_targets = sample.n_features, sample.Y.shape[1]
-        self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size
-        self._targets = sample.rows.dense_design(sample.Y)
-        if self.is_dense and self.can_use_moments and p <= NARROW and n_targets <= FEW_TARGETS:
-            self.source: core.Design = sample.rows.dense_design(sample.X)
-            joint = core.comoments(self.source, self._targets, team)
-            self.target_squares = joint.diagonal()[p:].copy()
-            self.design, self.correlations = core.GramDesign(joint[:p, :p], self.source), joint[p:, :p]
-        else:
-            self._targets.describe(np.empty((0, sample.n_rows)), team)
-            self.target_squares = self._targets.squares
-            self.source, self.correlations = sample.rows.described_design(sample.X, self.target_values, team)
-            self.design = self.source
-        sample.check_squares("X", self.design.squares)
-        sample.check_squares("y", self.target_squares)
-        sample.check_underflow("y", self.target_squares, self._targets.sums)
-        self.squares, self.weight = self.design.squares, self.design.weight
-
-    @cached_property
-    def target_values(self) -> Floats:
-        """Each target as a row, centred and weighted like a column of the design."""
-        return self._targets.rows(0, self.sample.n_rows).T
-
-    def target(self, index: int) -> tuple[Floats | None, Floats, float]:
-        values = self.target_values[index] if self.design.has_rows else None
-        return values, self.correlations[index], self.target_squares[index]
+    n_rows: int
+    n_features: int
+    weight: float  # of all rows, in the design
+    unit: float  # the caller's weight for a weight of 1 in the design
+    squares: Floats  # of each column of A
+    means: Floats  # what was taken from each column; zeros without an intercept
+    correlations: Floats  # A.T @ y, of shape (targets, features)
+    target_squares: Floats
+    target_means: Floats
 
     @cached_property
     def deviations(self) -> Floats:
         """Each column's weighted standard deviation, about its mean even where there is no intercept."""
+        raise NotImplementedError
+
+    def scales(self) -> Floats:
+        """What standardizing divides each column by."""
+        return np.where(self.deviations > 0, self.deviations, 1)
+
+    def target(self, index: int) -> tuple[Floats | None, Floats, float]:
+        """A target as the kernels take it."""
+        return None, self.correlations[index], self.target_squares[index]
+
+    def intercepts(self, index: int, features: Indices, coefs: Floats) -> Floats:
+        """The intercepts that go with one target's coefficients, of shape (features, alphas)."""
+        return self.target_means[index] - self.means[features] @ coefs
+
+    def gram(self) -> Floats:
+        """A.T @ A, which becomes the design."""
+        assert isinstance(self.design, core.GramDesign)
+        return self.design.gram
+
+
+class RowRegression(Regression):
+    """A problem with its rows. `source` always reads them; `design` may be their Gram matrix or their QR triangle."""
+
+    def __init__(self, sample: Sample, team: core.Team, wants_gram: bool = False) -> None:
+        self.sample, self.team, self.unit = sample, team, sample.rows.unit
+        self.n_rows, self.n_features = n, p = sample.X.shape
+        self.is_dense = isinstance(sample.X, np.ndarray)
+        self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size
+        self._targets = targets = sample.rows.dense_design(sample.Y)
+        if self.is_dense and p <= n and (wants_gram or p <= NARROW) and sample.Y.shape[1] <= FEW_TARGETS:
+            self.source: core.Design = sample.rows.dense_design(sample.X)
+            joint = core.comoments(self.source, targets, team)
+            self.target_squares = joint.diagonal()[p:].copy()
+            self.design, self.correlations = core.GramDesign(joint[:p, :p], n), joint[p:, :p]
+            self.source.adopt_squares(self.design.squares)
+        else:
+            targets.describe(np.empty((0, n)), team)
+            self.target_squares = targets.squares
+            self.source, self.correlations = sample.rows.described_design(sample.X, self.target_values, team)
+            self.design = self.source
+        sample.check_squares("X", self.design.squares)
+        sample.check_squares("y", self.target_squares)
+        sample.check_underflow("y", self.target_squares, targets.sums)
+        self.squares, self.weight = self.design.squares, self.source.weight
+        self.means, self.target_means = self.source.shift + self.source.offset, targets.shift + targets.offset
+
+    @cached_property
+    def target_values(self) -> Floats:
+        """Each target as a row, centred and weighted like a column of the design."""
+        return np.ascontiguousarray(self._targets.rows(0, self.n_rows).T)
+
+    def target(self, index: int) -> tuple[Floats | None, Floats, float]:
+        values = None
+        if self.design.has_rows:
+            values = (self.target_values if self.design is self.source else self.triangle[1])[index]
+        return values, self.correlations[index], self.target_squares[index]
+
+    @cached_property
+    def deviations(self) -> Floats:
         squares = self.squares
         if not self.source.centred:
             squares = squares - self.source.sums**2 / self.weight
             if (squares < 1e-4 * self.squares).any():  # too many digits cancelled
-                rows, no_targets = replace(self.sample.rows, centred=True), np.empty((0, self.sample.n_rows))
+                rows, no_targets = replace(self.sample.rows, centred=True), np.empty((0, self.n_rows))
                 squares = rows.described_design(self.sample.X, no_targets, self.team)[0].squares
         return np.sqrt(np.maximum(squares, 0) / self.weight)
 
-    def intercepts(self, index: int, features: slice | np.ndarray, coefs: Floats) -> Floats:
-        """The intercepts that go with one target's coefficients, of shape (features, alphas)."""
-        mean = self._targets.shift[index] + self._targets.offset[index]
-        return mean - (self.source.shift[features] + self.source.offset[features]) @ coefs
+    def scales(self) -> Floats:
+        self.sample.check_underflow("X", self.squares, self.source.sums)
+        return super().scales()
 
-    def use_moments(self) -> None:
-        """Sum the rows into a Gram matrix."""
-        source = self.source
-        gram = source.gram(self.team) if isinstance(source, core.SparseDesign) else core.comoments(source, None, self.team)
-        self.design = core.GramDesign(gram, source)
+    def gram(self) -> Floats:
+        if not isinstance(self.design, core.GramDesign):
+            self.design = core.GramDesign(self.source.gram(self.team), self.n_rows)
+        return self.design.gram
+
+    def row_gram(self, scales: Floats) -> Floats:
+        """(A * scales) @ (A * scales).T, up to terms along the root weights where the design is centred."""
+        if isinstance(self.source, core.DenseDesign):
+            return core.row_gram(self.source, scales, self.team)
+        transposed = Rows.weigh(self.n_features, scales**2, centred=False)
+        return transposed.unit * transposed.sparse_design(self._stored_rows.T).gram(self.team)
 
     def use_rows(self) -> None:
         """Leave a Gram matrix that has lost too many digits: for sparse rows, or for the triangle of their QR."""
-        self.can_use_moments = False
-        if not isinstance(self.source, core.DenseDesign):
-            self.design = self.source
-            return
-        columns, self.target_values = self.triangle(self.source)
-        rows = Rows.weigh(len(columns), None, centred=False)
-        self.design, self.correlations = rows.described_design(columns, self.target_values, self.team)
+        self.can_use_moments, self.design = False, self.source
+        if self.is_dense:
+            columns, targets = self.triangle
+            rows = Rows.weigh(len(columns), None, centred=False)
+            self.design, self.correlations = rows.described_design(columns, targets, self.team)
 
-    def triangle(self, source: core.DenseDesign) -> tuple[Floats, Floats]:
-        """R and (Q.T @ y).T, where design = Q @ R, with a last row for what is left of y."""
+    def rows(self, start: int, stop: int) -> Floats:
+        """A[start:stop], as a new dense array."""
+        if isinstance(self.source, core.DenseDesign):
+            return self.source.rows(start, stop)
+        return self._stored_rows[start:stop].toarray() - np.outer(self.root_weights[start:stop], self.source.offset)
+
+    @cached_property
+    def root_weights(self) -> Floats:
+        return np.ones(self.n_rows) if self.source.root_weights is None else self.source.root_weights
+
+    @cached_property
+    def _stored_rows(self) -> sparse.csr_array:
+        assert isinstance(self.source, core.SparseDesign)
+        arrays = tuple(map(np.asarray, (self.source.values, self.source.rows, self.source.starts)))
+        return sparse.csc_array(arrays, shape=self.sample.X.shape).tocsr()
+
+    @cached_property
+    def triangle(self) -> tuple[Floats, Floats]:
+        """R and (Q.T @ y).T, where A = Q @ R, with a last row for what is left of y."""
         n, p = self.sample.X.shape
-        upper, targets = np.zeros((p, p), order="F"), np.zeros((p, self.sample.Y.shape[1]), order="F")
+        upper, targets = np.zeros((p, p), order="F"), np.zeros((p, len(self.correlations)), order="F")
         left = np.zeros(targets.shape[1])
         for start in range(0, n, QR_BLOCK):
             stop = min(start + QR_BLOCK, n)
-            upper, vectors, scales, _ = lapack.dtpqrt(0, min(p, 32), upper, source.rows(start, stop), True, True)
+            upper, vectors, scales, _ = lapack.dtpqrt(0, min(p, 32), upper, self.rows(start, stop), True, True)
             targets, rest, _ = lapack.dtpmqrt(0, vectors, scales, targets, self._targets.rows(start, stop), "L", "T")
             left += np.einsum("ij,ij->j", rest, rest)
         return np.vstack([upper, np.zeros(p)]), np.ascontiguousarray(np.vstack([targets, np.sqrt(left)]).T)

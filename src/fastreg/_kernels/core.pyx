@@ -5,17 +5,15 @@
 Each part uses only those above it. Matrices are column-major, as in BLAS, unless a comment says otherwise.
 """
 
-import os
-def tune(name, value):
-    return type(value)(os.environ.get("T_" + name, value))
-
 include "base/blas.pxi"
 include "base/memory.pxi"
 include "base/team.pxi"
 include "base/products.pxi"
+include "base/triangular.pxi"
 
 include "design/design.pxi"
 include "design/dense.pxi"
+include "design/sparse_gram.pxi"
 include "design/sparse.pxi"
 include "design/moments.pxi"
 
@@ -29,3 +27,6 @@ include "lasso/inner.pxi"
 include "lasso/candidates.pxi"
 include "lasso/trace.pxi"
 include "lasso/path.pxi"
+
+include "ridge/closed_form.pxi"
+include "ridge/conjugate.pxi"

@@ -7,12 +7,13 @@ from scipy import sparse
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.regression import Regression, Sample
+from .._data.regression import Regression
+from .._data.sample import Sample
 from .._parameters import check_choice, check_flag, check_number
 from .._typing import Data, Floats
 from .least_squares import DEFAULT_MAX_ITER, PenalizedRegressor, check_starts
 from .penalty import Penalty, build_penalty
-from .solutions import Stopping
+from .solvers.solutions import Stopping
 
 
 class ElasticNet(PenalizedRegressor):

@@ -1,24 +1,23 @@
 """The one route from data to certified solutions, which every penalized least-squares fit and path takes."""
 
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from .._data.columns import feature_names, remember_columns
-from .._data.regression import Regression, Sample
+from .._data.regression import Regression, RowRegression
+from .._data.sample import Sample
 from .._parameters import check_count, check_flag, check_number
 from .._threads import thread_team
 from .._typing import Data, Floats
 from .base import LinearRegressor
-from .descent import descend, first_alpha
 from .grid import AutomaticGrid
 from .path import Path
 from .penalty import Penalty
-from .quadratic import solve_quadratic
-from .solutions import Solutions, Stopping, all_features, concatenate
+from .solvers import solve
+from .solvers.descent import first_alpha
+from .solvers.solutions import Stopping, all_features
 
 DEFAULT_MAX_ITER = 1000
 LEAST_TOL = 1e-14  # what float64 can certify
@@ -27,9 +26,17 @@ LEAST_TOL = 1e-14  # what float64 can certify
 class PenalizedRegressor(LinearRegressor, ABC):
     """Penalized least squares. A subclass says what its alpha means."""
 
+    fit_intercept: bool
+    max_iter: int | None
+    tol: float
+
     @abstractmethod
     def _penalty(self, problem: Regression) -> Penalty:
         """The penalty at alpha = 1."""
+
+    def _is_quadratic(self) -> bool:
+        """Whether every column will be active, so that tall data is best read straight into its Gram matrix."""
+        return False
 
     def _check_parameters(self) -> Stopping:
         for name in ("fit_intercept", "standardize", "positive"):
@@ -42,7 +49,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
         names, n_targets = feature_names(X), sample.Y.shape[1]
         coefs, intercepts, gaps = np.zeros((n_targets, sample.n_features)), np.empty(n_targets), np.empty(n_targets)
         with thread_team(sample.X.size) as team:
-            problem = Regression(sample, team)
+            problem = RowRegression(sample, team, self._is_quadratic())
             penalty = self._penalty(problem)
             solutions = solve(problem, penalty, alphas[:, None], stopping, starts)
             deviations = problem.deviations
@@ -67,7 +74,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
         sample, names = Sample(X, y, sample_weight, self.fit_intercept), feature_names(X)
         check_starts(starts, sample, "coef_init")
         with thread_team(sample.X.size) as team:
-            problem = Regression(sample, team)
+            problem = RowRegression(sample, team, self._is_quadratic())
             penalty = self._penalty(problem)
             if isinstance(grid, AutomaticGrid):
                 grid = grid.below(self._first_alpha(problem, penalty, stopping), sample.is_wide)
@@ -82,7 +89,9 @@ class PenalizedRegressor(LinearRegressor, ABC):
             alphas=grid,
             features=features,
             values=by_alpha([found.on_features(features).T for found in solutions]),
-            intercepts=by_alpha([problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]),
+            intercepts=by_alpha(
+                [problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]
+            ),
             dual_gaps=by_alpha([found.gaps * penalty.objective_unit for found in solutions]),
             n_iters=by_alpha([np.maximum(found.rounds, 1) for found in solutions]),
             deviations=deviations[features],
@@ -101,38 +110,3 @@ def check_starts(starts: Floats | None, sample: Sample, name: str) -> None:
         )
     if not np.isfinite(starts).all():
         raise ValueError(f"{name} has coefficients that are not finite.")
-
-
-def solve(
-    problem: Regression, penalty: Penalty, alphas: Floats, stopping: Stopping, starts: Floats | None
-) -> list[Solutions]:
-    """Solve for every target, and warn of any gap left open. `alphas` has a row for each target, or one for all."""
-    n_targets = len(problem.correlations)
-    if penalty.is_bounded:
-        n_kinked = alphas.shape[1]
-    else:  # without an L1 term or bounds, there is a closed form
-        n_kinked = np.count_nonzero(alphas[0]) if np.count_nonzero(penalty.l1) else 0
-    parts: list[list[Solutions]] = []
-    if n_kinked:
-        parts.append([
-            descend(problem, k, penalty, alphas[k % len(alphas), :n_kinked], stopping, None if starts is None else starts[k])
-            for k in range(n_targets)
-        ])  # fmt: skip
-    if n_kinked < alphas.shape[1]:
-        parts.append(solve_quadratic(problem, penalty, alphas[:, n_kinked:], stopping))
-    solutions = [concatenate(list(found)) for found in zip(*parts, strict=True)]
-    for index, found in enumerate(solutions):
-        warn_of_gaps(found.gaps, problem.target_squares[index] / 2, alphas[index % len(alphas)], stopping)
-    return solutions
-
-
-def warn_of_gaps(gaps: Floats, null_objective: float, alphas: Floats, stopping: Stopping) -> None:
-    worst = gaps.argmax()
-    if not gaps[worst] <= stopping.tol * null_objective:
-        warnings.warn(
-            f"The fit at alpha={alphas[worst]:.4g} did not converge: its duality gap is "
-            f"{gaps[worst] / null_objective:.2e} of the intercept-only model's objective, and tol is {stopping.tol:.2e}. "
-            f"Raise max_iter (now {stopping.max_iter}), tol or alpha.",
-            ConvergenceWarning,
-            stacklevel=5,
-        )

@@ -51,7 +51,9 @@ def regularization_path(
     array([ 0,  4,  7, 10, 10])
     """
     if not isinstance(estimator, PenalizedRegressor):
-        raise TypeError(f"estimator must be one of fastreg's linear models, such as fastreg.Lasso(), but is {estimator!r}.")
+        raise TypeError(
+            f"estimator must be one of fastreg's linear models, such as fastreg.Lasso(), but is {estimator!r}."
+        )
     return estimator._path(X, y, check_grid(alphas, eps), sample_weight)
 
 

@@ -34,10 +34,14 @@ class Penalty:
         """The mask of columns that are not excluded."""
         return self.table[2] < self.table[3]
 
+    def quadratic_weights(self, alpha: float) -> Floats:
+        """The weights of w**2 that matter at an alpha with no L1 term."""
+        return self.l2 if alpha else np.full(self.table.shape[1], self.norm_weights)
+
 
 def build_penalty(model: Any, problem: Regression, l1_ratio: float, strength: float, objective_unit: float) -> Penalty:
     """The penalty for a model's shared options. `strength` converts its alpha to the design's units."""
-    p = problem.sample.n_features
+    p = problem.n_features
     table = np.empty((4, p))
     low, high = _check_bounds(model.bounds, p)
     table[2], table[3] = 0 if model.positive else low, high
@@ -51,8 +55,7 @@ def build_penalty(model: Any, problem: Regression, l1_ratio: float, strength: fl
         table[2:, given == np.inf] = 0
         factors = strength * np.where(given == np.inf, 1, given)
     if model.standardize:  # to penalize w * deviation is to fit standardized columns
-        problem.sample.check_underflow("X", problem.squares, problem.source.sums)
-        scales = np.where(problem.deviations > 0, problem.deviations, 1)
+        scales = problem.scales()
     table[0], table[1] = l1_ratio * factors * scales, (1 - l1_ratio) * factors * scales**2
     return Penalty(table, l1_ratio, objective_unit, is_bounded, factors * scales, scales**2)
 

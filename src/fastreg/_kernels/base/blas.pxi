@@ -1,6 +1,6 @@
 # BLAS and LAPACK with arguments by value. Callers keep every size under 2**31.
 
-from scipy.linalg.cython_blas cimport ddot, dgemm, dsyrk, dtrsm, dtrsv
+from scipy.linalg.cython_blas cimport ddot, dgemm, dgemv, dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
 
@@ -14,6 +14,14 @@ cdef inline void axpy(Py_ssize_t n, double scale, const double* x, double* y) no
     cdef Py_ssize_t i
     for i in range(n):
         y[i] += scale * x[i]
+
+
+cdef inline void gemv(
+    char form, int m, int n, double scale, const double* a, int stride, const double* x, double keep, double* y
+) noexcept nogil:
+    """y = scale * a @ x + keep * y, for an a of shape (m, n); a.T @ x for the form "T"."""
+    cdef int step = 1
+    dgemv(&form, &m, &n, &scale, <double*>a, &stride, <double*>x, &step, &keep, y, &step)
 
 
 cdef inline void gemm(
@@ -38,10 +46,12 @@ cdef inline void solve_lower(char form, int n, const double* lower, int stride, 
     dtrsv("L", &form, "N", &n, <double*>lower, &stride, x, &step)
 
 
-cdef inline void solve_lower_many(int n, int k, const double* lower, int stride, double* x) noexcept nogil:
-    """x = inv(lower) @ x, for a contiguous x of shape (n, k)."""
+cdef inline void solve_lower_many(
+    char form, int n, int k, const double* lower, int stride, double* x, int x_stride
+) noexcept nogil:
+    """Likewise, for an x of shape (n, k)."""
     cdef double one = 1
-    dtrsm("L", "L", "N", "N", &n, &k, &one, <double*>lower, &stride, x, &n)
+    dtrsm("L", "L", &form, "N", &n, &k, &one, <double*>lower, &stride, x, &x_stride)
 
 
 cdef inline bint cholesky(int n, double* lower, int stride) noexcept nogil:

@@ -6,6 +6,16 @@ from libc.string cimport memcpy, memmove, memset
 
 import numpy as np
 
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address)
+    #endif
+    """
+    void prefetch(const void* address) nogil
+
 cdef object empty = np.empty, zeros = np.zeros
 
 cdef enum:
@@ -90,7 +100,7 @@ cdef struct Square:
 
 cdef int reserve_square(Arena arena, Square* matrix, Py_ssize_t size, Py_ssize_t kept, Py_ssize_t most) except -1 nogil:
     """Make room for `size` rows and columns, keeping the leading block. No more than `most` will ever be needed."""
-    cdef Py_ssize_t j, stride = padded(min(most, max(2 * size, 128)))
+    cdef Py_ssize_t j, stride = padded(min(most, max(size + size // 2, 128)))
     cdef double* larger
     if size > matrix.stride:
         larger = arena.take(stride * stride)

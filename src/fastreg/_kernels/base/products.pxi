@@ -20,7 +20,24 @@ cdef enum:
     # on panels of the triangle then runs half as fast again as `syrk`.
     PANEL = 16
     PANEL_LIMIT = 512
+    MIRROR_BAND = 64  # rows in a task
     TILE_DEPTH = 2048  # rows between looks for Ctrl-C
+
+cdef double LEAST_SHARE = 1e-5  # seconds; smaller tasks read memory in runs too short for the prefetcher
+
+
+cdef inline Py_ssize_t count_shares(double seconds, Py_ssize_t most) noexcept nogil:
+    """How many tasks to cut a job into: a power of two, whatever the number of threads."""
+    cdef Py_ssize_t count = 2 if seconds > WORTH_SHARING else 1
+    while count * count * LEAST_SHARE < seconds and 2 * count <= most:
+        count *= 2
+    return count
+
+
+cdef inline Py_ssize_t share_start(Py_ssize_t size, Py_ssize_t index, Py_ssize_t count) noexcept nogil:
+    """Where one of `count` even shares starts, on a cache line."""
+    return size if index == count else size * index // count // LINE * LINE
+
 
 cdef struct Matrix:
     double* data
@@ -33,6 +50,10 @@ cdef inline Matrix submatrix(
 ) noexcept nogil:
     cdef Py_ssize_t start = row * a.stride + column if a.by_rows else column * a.stride + row
     return Matrix(a.data + start, rows, columns, a.stride, a.by_rows)
+
+
+cdef inline Matrix transposed(Matrix a) noexcept nogil:
+    return Matrix(a.data, a.columns, a.rows, a.stride, not a.by_rows)
 
 
 cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize_t stride) noexcept nogil:
@@ -70,6 +91,23 @@ cdef void mirror(
         for i in range(top, bottom):
             for j in range(max(start, i + 1), min(start + 32, right)):
                 matrix[i * stride + j] = matrix[j * stride + i]
+
+
+cdef struct MirrorJob:
+    Square matrix
+    Py_ssize_t first, size
+
+
+cdef void mirror_band(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef MirrorJob* job = <MirrorJob*>context
+    cdef Py_ssize_t top = index * MIRROR_BAND
+    mirror(job.matrix.data, job.matrix.stride, top, min(top + MIRROR_BAND, job.size), max(top, job.first), job.size)
+
+
+cdef int mirror_columns(Team team, Square matrix, Py_ssize_t first, Py_ssize_t size) except -1 nogil:
+    """Make a matrix symmetric, from the upper part of its columns from `first` on."""
+    cdef MirrorJob job = MirrorJob(matrix, first, size)
+    return team.run(mirror_band, &job, blocks_in(size, MIRROR_BAND), SECONDS_PER_CELL * size * (size - first))
 
 
 cdef struct GramJob:

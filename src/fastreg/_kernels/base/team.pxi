@@ -44,7 +44,8 @@ ctypedef void (*Task)(void* job, Py_ssize_t index, Worker* worker) noexcept nogi
 cdef class Team:
     """The calling thread, and `size - 1` helpers from an executor. Call `dismiss` when the work is done."""
     cdef readonly Py_ssize_t size
-    cdef object executor, error
+    cdef readonly object executor
+    cdef object error
     cdef Arena arena
     cdef Worker* workers
     cdef Task task
@@ -64,6 +65,10 @@ cdef class Team:
     def dismiss(self):
         """Let idle helpers go at once."""
         self.dismissed = True
+
+    def stop(self, error):
+        """Make the work in hand, on whatever thread, end soon by raising `error`."""
+        self.error, self.stopped = error, True
 
     cdef int run(self, Task task, void* job, Py_ssize_t n_tasks, double seconds, Py_ssize_t scratch=0) except -1 nogil:
         """Run every task, each with `scratch` doubles of its worker's. `seconds` is a guess at the whole."""
@@ -94,10 +99,11 @@ cdef class Team:
         return self.checkpoint()
 
     cdef void wake(self, Py_ssize_t index) noexcept with gil:
+        self.dismissed = False
         try:
             self.executor.submit(self._help, index)
         except BaseException as error:
-            self.error, self.stopped = error, True
+            self.stop(error)
 
     def _help(self, Py_ssize_t index):
         cdef double bedtime = monotonic() + LINGER
@@ -131,7 +137,7 @@ cdef class Team:
         try:
             PyErr_CheckSignals()
         except BaseException as error:
-            self.error, self.stopped = error, True
+            self.stop(error)
 
     cdef int checkpoint(self) except -1 nogil:
         """Raise if the user has interrupted. For the calling thread's long loops."""

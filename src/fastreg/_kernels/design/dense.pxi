@@ -30,6 +30,13 @@ cdef struct CorrelationJob:
     Py_ssize_t n_lanes, task_width
 
 
+cdef struct ApplicationJob:
+    void* design
+    Matrix coefs
+    double* out
+    Py_ssize_t depth  # rows in a task
+
+
 cdef struct GatherJob:
     void* design
     Gathered* chosen
@@ -61,12 +68,17 @@ cdef class DenseDesign(Design):
         PyBuffer_Release(&self.view)
 
     def rows(self, Py_ssize_t start, Py_ssize_t stop):
-        """A[start:stop], in column-major order."""
-        result = empty((self.n_features, stop - start))
-        cdef Matrix tile = Matrix(address(result), stop - start, self.n_features, stop - start, False)
+        """A[start:stop], in X's own order."""
+        cdef Py_ssize_t rows = stop - start, p = self.n_features
+        result = empty((rows, p) if self.by_rows else (p, rows))
+        cdef Matrix tile = Matrix(address(result), rows, p, p if self.by_rows else rows, self.by_rows)
         with nogil:
             self.load(start, 0, tile, True)
-        return result.T
+        return result if self.by_rows else result.T
+
+    def gram(self, Team team):
+        """A.T @ A"""
+        return comoments(self, None, team)
 
     cdef inline double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         cdef Py_ssize_t at = row * self.row_step + column * self.column_step
@@ -80,6 +92,15 @@ cdef class DenseDesign(Design):
             centre_tile(<const float*>self.view.buf + at, self, column, roots, tile)
         else:
             centre_tile(<const double*>self.view.buf + at, self, column, roots, tile)
+
+    cdef inline Py_ssize_t strip(self) noexcept nogil:
+        return STRIP_BY_ROWS if self.by_rows else STRIP_BY_COLUMNS
+
+    cdef inline Py_ssize_t tile_depth(self, Py_ssize_t width) noexcept nogil:
+        return DEPTH_BY_ROWS * (STRIP_BY_ROWS // padded(width) or 1) if self.by_rows else DEPTH_BY_COLUMNS
+
+    cdef inline Matrix empty_tile(self, Worker* worker, Py_ssize_t rows, Py_ssize_t width) noexcept nogil:
+        return Matrix(worker.scratch.data, rows, width, padded(width if self.by_rows else rows), self.by_rows)
 
     cdef bint reads_in_place(self, Py_ssize_t column, Py_ssize_t width) noexcept nogil:
         cdef Py_ssize_t j, wild = 0
@@ -123,7 +144,7 @@ cdef class DenseDesign(Design):
 
     cdef int correlate(self, Matrix vectors, double* out, double* squares, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t i, k, n = self.n_rows, p = self.n_features, size = p * vectors.columns
-        cdef Py_ssize_t strip = STRIP_BY_ROWS if self.by_rows else STRIP_BY_COLUMNS
+        cdef Py_ssize_t strip = self.strip()
         cdef CorrelationJob job = CorrelationJob(<void*>self, vectors, out, squares, 1, 0)
         job.task_width = strip * blocks_in(TASK_CELLS, strip * n)
         cdef Py_ssize_t n_strips = blocks_in(p, job.task_width)
@@ -145,6 +166,24 @@ cdef class DenseDesign(Design):
             arena.release(job.out)
         return 0
 
+    cdef int apply(self, Matrix coefs, double* out, Arena _arena, Team team) except -1 nogil:
+        cdef Py_ssize_t n = self.n_rows, depth = self.tile_depth(min(self.n_features, self.strip()))
+        cdef ApplicationJob job = ApplicationJob(<void*>self, coefs, out, min(depth, blocks_in(n, 2 * LINE) * LINE))
+        cdef double seconds = (SECONDS_PER_CELL + 2 * coefs.columns * SECONDS_PER_FLOP) * n * self.n_features
+        return team.run(apply_rows, &job, blocks_in(n, job.depth), seconds, TILE_CELLS)
+
+
+cdef void apply_rows(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef ApplicationJob* job = <ApplicationJob*>context
+    cdef Py_ssize_t column, n = (<DenseDesign>job.design).n_rows, p = job.coefs.rows, row = index * job.depth
+    cdef Py_ssize_t strip = (<DenseDesign>job.design).strip()
+    cdef Matrix tile
+    for column from 0 <= column < p by strip:
+        tile = (<DenseDesign>job.design).empty_tile(worker, min(job.depth, n - row), min(strip, p - column))
+        (<DenseDesign>job.design).load(row, column, tile, True)
+        multiply(transposed(tile), submatrix(job.coefs, column, tile.columns, 0, job.coefs.columns), column > 0,
+                 job.out + row, n)
+
 
 cdef void centre_tile(
     const floating* source, DenseDesign design, Py_ssize_t column, const double* roots, Matrix tile
@@ -152,23 +191,24 @@ cdef void centre_tile(
     cdef Py_ssize_t i, j, row_step = design.row_step, column_step = design.column_step
     cdef const double* shifts = design.shifts + column
     cdef const double* offsets = design.offsets + column
+    cdef double* out = tile.data
     cdef double root, shift, offset
     if tile.by_rows:
         for i in range(tile.rows):
             root = roots[i] if roots else 1
             for j in range(tile.columns):
-                tile.data[i * tile.stride + j] = (source[i * row_step + j * column_step] - shifts[j] - offsets[j]) * root
+                out[i * tile.stride + j] = (source[i * row_step + j * column_step] - shifts[j] - offsets[j]) * root
     else:
         for j in range(tile.columns):
             shift, offset = shifts[j], offsets[j]
             for i in range(tile.rows):
                 root = roots[i] if roots else 1
-                tile.data[j * tile.stride + i] = (source[i * row_step + j * column_step] - shift - offset) * root
+                out[j * tile.stride + i] = (source[i * row_step + j * column_step] - shift - offset) * root
 
 
 cdef void sum_lanes(const double* lanes, Py_ssize_t n_lanes, Py_ssize_t size, double* out) noexcept nogil:
     cdef Py_ssize_t lane
-    copy(size, lanes, out)
+    memmove(out, lanes, size * sizeof(double))
     for lane in range(1, n_lanes):
         axpy(size, 1, lanes + lane * size, out)
 
@@ -214,7 +254,7 @@ cdef inline void correlate_tile(Matrix tile, Matrix vectors, bint adds, double* 
 cdef void correlate_strips(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef CorrelationJob* job = <CorrelationJob*>context
     cdef Py_ssize_t column, p = (<DenseDesign>job.design).n_features, first = index // job.n_lanes * job.task_width
-    cdef Py_ssize_t strip = STRIP_BY_ROWS if (<DenseDesign>job.design).by_rows else STRIP_BY_COLUMNS
+    cdef Py_ssize_t strip = (<DenseDesign>job.design).strip()
     for column from first <= column < min(first + job.task_width, p) by strip:
         correlate_strip(<DenseDesign>job.design, job, index % job.n_lanes, column, min(strip, p - column), worker)
 
@@ -224,7 +264,8 @@ cdef void correlate_strip(
 ) noexcept nogil:
     cdef Py_ssize_t row, rows, p = design.n_features, count = job.vectors.columns
     cdef Py_ssize_t top = design.n_rows * lane // job.n_lanes, bottom = design.n_rows * (lane + 1) // job.n_lanes
-    cdef Py_ssize_t depth = DEPTH_BY_ROWS * (STRIP_BY_ROWS // padded(width) or 1) if design.by_rows else DEPTH_BY_COLUMNS
+    cdef Py_ssize_t depth = design.tile_depth(width)
+    cdef double* out = job.out + lane * p * count + column
     cdef bint in_place = not job.squares and design.reads_in_place(column, width)
     cdef Matrix tile, whole = Matrix(
         <double*>design.view.buf, design.n_rows, p, design.row_step if design.by_rows else design.column_step,
@@ -237,9 +278,9 @@ cdef void correlate_strip(
         if in_place:
             tile = submatrix(whole, row, rows, column, width)
         else:
-            tile = Matrix(worker.scratch.data, rows, width, padded(width if design.by_rows else rows), design.by_rows)
+            tile = design.empty_tile(worker, rows, width)
             design.load(row, column, tile, job.squares != NULL)
-        correlate_tile(tile, submatrix(job.vectors, row, rows, 0, count), row > top, job.out + lane * p * count + column, p)
+        correlate_tile(tile, submatrix(job.vectors, row, rows, 0, count), row > top, out, p)
         if job.squares:
             add_squares(tile, job.squares + lane * p + column)
         if row > top and is_stopped(worker):

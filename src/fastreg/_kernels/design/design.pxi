@@ -86,6 +86,26 @@ cdef class Design:
         with gil:
             raise NotImplementedError
 
+    cdef int apply(self, Matrix coefs, double* out, Arena arena, Team team) except -1 nogil:
+        """out = A @ coefs"""
+        with gil:
+            raise NotImplementedError
+
+    cdef void centre(self, double* vector) noexcept nogil:
+        """Take out a vector's part along the root weights, as `correlate` needs where the design is centred."""
+        if not self.centred:
+            return
+        cdef double[LINE] sums
+        cdef Py_ssize_t i
+        cdef double mean = 0
+        clear(LINE, sums)
+        for i in range(self.n_rows):
+            sums[i % LINE] += vector[i] * (self.roots[i] if self.roots else 1)
+        for i in range(LINE):
+            mean += sums[i] / self.weight
+        for i in range(self.n_rows):
+            vector[i] -= mean * (self.roots[i] if self.roots else 1)
+
     def describe(self, const double[:, ::1] targets, Team team):
         """Read X once for its means, lengths and fingerprints. Return A.T @ y for each row y of `targets`."""
         cdef Py_ssize_t i, n = self.n_rows, p = self.n_features, count = 2 + targets.shape[0]
@@ -111,14 +131,31 @@ cdef class Design:
         self.sums, self.fingerprints, self.squares, self.lengths = products[0], products[1], squares, lengths
         return products[2:]
 
+    def adopt_squares(self, squares):
+        """Stand in for `describe`, where the pass that built the Gram matrix has already found the offsets."""
+        self.squares, self.lengths = squares, address(squares)
+
     def correlations(self, vectors, Team team):
         """A.T @ v for each row v of `vectors`, a C-contiguous array that this may overwrite."""
+        cdef Py_ssize_t k
         result = empty((len(vectors), self.n_features))
         cdef Matrix matrix = Matrix(address(vectors), self.n_rows, len(vectors), self.n_rows, False)
         cdef double* out = address(result)
         cdef Arena arena = Arena()
         with nogil:
+            for k in range(matrix.columns):
+                self.centre(matrix.data + k * matrix.stride)
             self.correlate(matrix, out, NULL, arena, team)
+        return result
+
+    def products(self, coefs, Team team):
+        """A @ w for each row w of `coefs`, a C-contiguous array."""
+        result = empty((len(coefs), self.n_rows))
+        cdef Matrix matrix = Matrix(address(coefs), self.n_features, len(coefs), self.n_features, False)
+        cdef double* out = address(result)
+        cdef Arena arena = Arena()
+        with nogil:
+            self.apply(matrix, out, arena, team)
         return result
 
 
@@ -180,8 +217,27 @@ cdef inline void column_add(const Column* column, double scale, double* lazy, De
     lazy[design.n_rows] += scale * column.offset
 
 
-cdef inline double lazy_square(const double* lazy, Design design) noexcept nogil:
-    return dot(design.n_rows, lazy, lazy) - lazy[design.n_rows] * lazy[design.n_rows] * design.weight
+cdef inline double lazy_dot(const double* first, const double* second, Design design) noexcept nogil:
+    return dot(design.n_rows, first, second) - first[design.n_rows] * second[design.n_rows] * design.weight
+
+
+cdef double* settle(double* lazy, Design design) noexcept nogil:
+    """Make a lazy vector an ordinary one, and return it."""
+    cdef Py_ssize_t i
+    cdef double drift = lazy[design.n_rows]
+    for i in range(design.n_rows):
+        lazy[i] -= drift * (design.roots[i] if design.roots else 1)
+    lazy[design.n_rows] = 0
+    return lazy
+
+
+cdef inline void prefetch_column(const Column* column) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(4):
+        prefetch(column.values + line * LINE)
+    if column.rows:
+        prefetch(column.rows)
+        prefetch(column.rows + 2 * LINE)
 
 
 cdef void find_residual(

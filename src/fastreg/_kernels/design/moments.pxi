@@ -11,14 +11,30 @@ cdef enum:
 cdef struct MomentsJob:
     void* X
     void* y  # may be NULL
+    const double* scales  # NULL, unless the sum runs over the columns of X, each times its scale
+    Py_ssize_t length  # of the sum
     Py_ssize_t n_lanes, depth
     Square sums  # the lanes' matrices, one after another
     Matrix block  # the block that all threads share, and its first row
     Py_ssize_t row
 
 
+cdef void load_columns(MomentsJob* job, Py_ssize_t column, Matrix block) noexcept nogil:
+    """block = (A * scales).T"""
+    cdef Py_ssize_t i, j
+    cdef double scale
+    (<DenseDesign>job.X).load(0, column, transposed(block), True)
+    for j in range(block.rows):
+        scale = job.scales[column + j]
+        for i in range(block.columns if scale != 1 else 0):
+            block.data[j * block.stride + i if block.by_rows else i * block.stride + j] *= scale
+
+
 cdef void load_rows(MomentsJob* job, Py_ssize_t row, Matrix block) noexcept nogil:
     """block = root_weights * [X - shift, y - shift, 1]"""
+    if job.scales:
+        load_columns(job, row, block)
+        return
     cdef Py_ssize_t i, p = (<Design>job.X).n_features, last = block.columns - 1
     cdef const double* roots = (<Design>job.X).roots
     cdef double* ones = submatrix(block, 0, block.rows, last, 1).data
@@ -31,7 +47,7 @@ cdef void load_rows(MomentsJob* job, Py_ssize_t row, Matrix block) noexcept nogi
 
 cdef void sum_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogil:
     cdef MomentsJob* job = <MomentsJob*>context
-    cdef Py_ssize_t row, n = (<Design>job.X).n_rows
+    cdef Py_ssize_t row, n = job.length
     cdef Py_ssize_t top = n * lane // job.n_lanes, bottom = n * (lane + 1) // job.n_lanes
     cdef Matrix block = job.block
     cdef double* sums = job.sums.data + lane * block.columns * job.sums.stride
@@ -59,7 +75,7 @@ cdef inline Py_ssize_t shape_block(MomentsJob* job, Py_ssize_t depth) noexcept n
 
 cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) except -1 nogil:
     """The upper triangle of block.T @ block over all rows."""
-    cdef Py_ssize_t j, lane, n = (<Design>job.X).n_rows, width = job.block.columns
+    cdef Py_ssize_t j, lane, n = job.length, width = job.block.columns
     cdef double seconds = (SECONDS_PER_FLOP * width + SECONDS_PER_CELL) * width * n
     # Each lane has a matrix of its own, which must stay small beside its rows.
     while job.n_lanes < MOST_LANES and n >= 2 * job.n_lanes * max(8 * width, <Py_ssize_t>DEEP_BLOCK):
@@ -73,7 +89,8 @@ cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) excep
         return 0
     job.sums = Square(arena.take(job.n_lanes * width * padded(width)), padded(width))
     job.block.by_rows |= suits_panels(width)
-    team.run(sum_lane, job, job.n_lanes, seconds, shape_block(job, SHALLOW_BLOCK if suits_panels(width) else DEEP_BLOCK))
+    cdef Py_ssize_t depth = SHALLOW_BLOCK if suits_panels(width) else DEEP_BLOCK
+    team.run(sum_lane, job, job.n_lanes, seconds, shape_block(job, depth))
     for j in range(width):
         copy(j + 1, job.sums.data + j * job.sums.stride, out.data + j * out.stride)
         for lane in range(1, job.n_lanes):
@@ -83,9 +100,10 @@ cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) excep
 
 def comoments(DenseDesign X, DenseDesign y, Team team):
     """Read the rows once for the centred Gram matrix of [X, y], where y may be None. Sets their offsets too."""
-    cdef Py_ssize_t i, j, p = X.n_features, size = p + (0 if y is None else y.n_features), stride = padded(size + 1)
+    cdef Py_ssize_t j, p = X.n_features, size = p + (0 if y is None else y.n_features), stride = padded(size + 1)
     cdef MomentsJob job
     job.X, job.y, job.n_lanes, job.block = <void*>X, NULL, 1, Matrix(NULL, 0, size + 1, 0, X.by_rows)
+    job.scales, job.length = NULL, X.n_rows
     if y is not None:
         job.y = <void*>y
     cdef Arena arena = Arena()
@@ -99,12 +117,26 @@ def comoments(DenseDesign X, DenseDesign y, Team team):
             axpy(j + 1, -totals[j] / X.weight, totals, gram + j * stride)
             offset = X.offsets + j if j < p else y.offsets + j - p
             offset[0] += totals[j] / X.weight
-        for i from 0 <= i < size by DEEP_BLOCK:
-            mirror(gram, stride, i, min(i + DEEP_BLOCK, size), i, size)
+        mirror_columns(team, Square(gram, stride), 0, size)
     X.sums = result[size, :p].copy()
     if y is not None:
         y.sums = result[size, p:size].copy()
     return result[:size, :size]
+
+
+def row_gram(DenseDesign X, const double[::1] scales, Team team):
+    """(A * scales) @ (A * scales).T"""
+    cdef Py_ssize_t n = X.n_rows
+    cdef MomentsJob job
+    job.X, job.scales, job.length, job.n_lanes = <void*>X, &scales[0], X.n_features, 1
+    job.block = Matrix(NULL, 0, n, 0, not X.by_rows)
+    cdef Arena arena = Arena()
+    result = empty((n, n))
+    cdef Square gram = Square(address(result), n)
+    with nogil:
+        sum_products(&job, gram, arena, team)
+        mirror_columns(team, gram, 0, n)
+    return result
 
 
 cdef struct ProductJob:
@@ -122,12 +154,9 @@ cdef class GramDesign(Design):
     cdef readonly object gram
     cdef Square matrix
 
-    def __cinit__(self, const double[:, :] gram, Design source):
+    def __cinit__(self, const double[:, :] gram, Py_ssize_t n_rows):
         cdef Py_ssize_t j, p = gram.shape[0]
-        self.prepare(p, p, None, source.centred)
-        copy(p, source.shifts, self.shifts)
-        copy(p, source.offsets, self.offsets)
-        self.n_rows, self.weight, self.sums, self.gram = source.n_rows, source.weight, source.sums, gram.base
+        self.n_rows, self.n_features, self.n_entries, self.gram = n_rows, p, p * p, gram.base
         self.matrix = Square(<double*>&gram[0, 0], max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)))
         self.squares, self.fingerprints, probe = empty(p), empty(p), empty(p)
         self.lengths = address(self.squares)

@@ -43,23 +43,19 @@ cdef struct ResidualJob:
     Batch* batch
 
 
-cdef struct CrossJob:
-    const Gathered* chosen
-    Square gram
-    Py_ssize_t first
-    double weight
-    # The columns from `first` on, by rows: row i's entries are starts[i]:starts[i + 1].
-    Py_ssize_t* starts
-    int* positions
-    double* values
+cdef struct ScatterJob:
+    void* design
+    const double* coef
+    double* lanes  # lazy vectors, each for columns that hold an equal share of the entries
+    Py_ssize_t n_lanes
 
 
 @cython.final
 cdef class SparseDesign(Design):
     """The values come already weighted, and with `shift` subtracted."""
-    cdef const double[::1] values
-    cdef const int[::1] rows
-    cdef const Py_ssize_t[::1] starts
+    cdef readonly const double[::1] values
+    cdef readonly const int[::1] rows
+    cdef readonly const Py_ssize_t[::1] starts
 
     def __cinit__(self, values, rows, starts, Py_ssize_t n_rows, root_weights, bint centred):
         self.values, self.rows, self.starts = values, rows, starts
@@ -79,31 +75,7 @@ cdef class SparseDesign(Design):
         return 0
 
     cdef int cross(self, Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team) except -1 nogil:
-        cdef Py_ssize_t i, j, at, fresh = 0, n = self.n_rows
-        cdef Column column
-        for j in range(first, chosen.size):
-            fresh += chosen.columns[j].count
-        cdef CrossJob job = CrossJob(chosen, gram, first, self.weight, arena.take_indices(n + 2 + 2 * fresh), NULL, NULL)
-        job.values = <double*>(job.starts + n + 2)
-        job.positions = <int*>(job.values + fresh)
-        clear(n + 2, <double*>job.starts)
-        for j in range(first, chosen.size):
-            column = chosen.columns[j]
-            for i in range(column.count):
-                job.starts[column.rows[i] + 2] += 1
-        for i in range(n):
-            job.starts[i + 2] += job.starts[i + 1]
-        for j in range(first, chosen.size):
-            column = chosen.columns[j]
-            for i in range(column.count):
-                at = job.starts[column.rows[i] + 1]
-                job.starts[column.rows[i] + 1] = at + 1
-                job.values[at], job.positions[at] = column.values[i], j
-        team.run(cross_columns, &job, blocks_in(chosen.size, LINE), 4 * SECONDS_PER_ENTRY * count_entries(chosen))
-        for j in range(chosen.size):
-            for i in range(max(first, j + 1), chosen.size):
-                gram.data[i * gram.stride + j] = gram.data[j * gram.stride + i]
-        return arena.release(job.starts)
+        return cross_sparse(self, chosen, first, gram, arena, team)
 
     cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t stride = self.n_rows + 1
@@ -131,6 +103,28 @@ cdef class SparseDesign(Design):
                      SECONDS_PER_ENTRY * self.n_entries)
         return arena.release(block)
 
+    cdef int apply(self, Matrix coefs, double* out, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t k, n = self.n_rows
+        cdef double seconds = SECONDS_PER_ENTRY * self.n_entries
+        cdef ScatterJob job = ScatterJob(<void*>self, NULL, NULL, count_shares(seconds / 64, self.n_entries // (8 * n)))
+        job.lanes = arena.take(job.n_lanes * (n + 1))
+        for k in range(coefs.columns):
+            job.coef = coefs.data + k * coefs.stride
+            team.run(scatter_lane, &job, job.n_lanes, seconds)
+            sum_lanes(job.lanes, job.n_lanes, n + 1, job.lanes)
+            copy(n, settle(job.lanes, self), out + k * n)
+        return arena.release(job.lanes)
+
+    cdef Py_ssize_t first_column_from(self, Py_ssize_t entry) noexcept nogil:
+        cdef Py_ssize_t middle, low = 0, high = self.n_features
+        while low < high:
+            middle = (low + high) // 2
+            if self.starts[middle] < entry:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
     def gram(self, Team team):
         """A.T @ A"""
         cdef Py_ssize_t p = self.n_features
@@ -146,14 +140,23 @@ cdef class SparseDesign(Design):
 
 cdef void sparse_residual(void* context, Py_ssize_t k, Worker* _worker) noexcept nogil:
     cdef ResidualJob* job = <ResidualJob*>context
-    cdef Py_ssize_t i, n = (<Design>job.design).n_rows
-    cdef const double* roots = (<Design>job.design).roots
+    cdef Py_ssize_t n = (<Design>job.design).n_rows
     cdef double* residual = job.batch.scratch.data + k * (n + 1)
     find_residual(<Design>job.design, job.chosen, job.target.values, job.batch.coefs + k * job.chosen.size, residual)
-    cdef double drift = residual[n]
-    for i in range(n):
-        residual[i] -= drift * (roots[i] if roots else 1)
+    settle(residual, <Design>job.design)
     job.batch.residual_squares[k] = dot(n, residual, residual)
+
+
+cdef void scatter_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
+    cdef ScatterJob* job = <ScatterJob*>context
+    cdef Py_ssize_t j, length = (<Design>job.design).n_rows + 1, entries = (<Design>job.design).n_entries
+    cdef Py_ssize_t first = (<SparseDesign>job.design).first_column_from(entries * lane // job.n_lanes)
+    cdef Column column
+    clear(length, job.lanes + lane * length)
+    for j in range(first, (<SparseDesign>job.design).first_column_from(entries * (lane + 1) // job.n_lanes)):
+        if job.coef[j] != 0:
+            column = (<SparseDesign>job.design).column(j)
+            column_add(&column, job.coef[j], job.lanes + lane * length, <Design>job.design)
 
 
 cdef void correlate_columns(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
@@ -179,25 +182,3 @@ cdef void correlate_columns(void* context, Py_ssize_t index, Worker* _worker) no
             job.out[k * p + j] = sums[k]
         if job.squares:
             job.squares[j] = square
-
-
-cdef void cross_columns(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
-    """Fill some columns of the Gram matrix, from the diagonal or from row `first` down."""
-    cdef CrossJob* job = <CrossJob*>context
-    cdef Py_ssize_t i, j, at, top, size = job.chosen.size
-    cdef double* out
-    cdef double value
-    cdef Column column
-    for j in range(index * LINE, min((index + 1) * LINE, size)):
-        column, out, top = job.chosen.columns[j], job.gram.data + j * job.gram.stride, max(j, job.first)
-        clear(size - top, out + top)
-        for i in range(column.count):
-            value = column.values[i]
-            for at in range(job.starts[column.rows[i] + 1] - 1, job.starts[column.rows[i]] - 1, -1):
-                if job.positions[at] < top:
-                    break
-                out[job.positions[at]] += value * job.values[at]
-        for i in range(top, size):
-            out[i] -= job.weight * column.offset * job.chosen.columns[i].offset
-        if is_stopped(worker):
-            return

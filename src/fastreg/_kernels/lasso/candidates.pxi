@@ -5,13 +5,13 @@ cimport cython
 
 # Admit a column whose gradient is expected within this share of its threshold. The faster the support grows, the
 # more the residual turns and the worse the forecast, so the margin grows with the share of it that is new.
-cdef double MARGIN = tune("MARGIN", 0.08)
-cdef double MARGIN_FOR_GROWTH = tune("MG", 0.3)
-cdef double DROP_MARGIN = tune("DROP", 0.08)  # drop a column expected to stay this much further off
-cdef double WORTH_DROPPING = tune("WD", 0.25)  # the share of the working set that pays for closing it up
-cdef double QUOTA = tune("QUOTA", 2.0)  # columns admitted at once, for each that is non-zero
-cdef double LEAST_QUOTA = tune("LQ", 48)
-cdef double LAG = tune("LAG", 0.5)
+cdef double MARGIN = 0.04
+cdef double MARGIN_FOR_GROWTH = 0.2
+cdef double DROP_MARGIN = 0.08  # drop a column expected to stay this much further off
+cdef double WORTH_DROPPING = 0.25  # the share of the working set that pays for closing it up
+cdef double QUOTA = 2.0  # columns admitted at once, for each that is non-zero
+cdef double LEAST_QUOTA = 48
+cdef double LAG = 0.75  # how far through a batch the older of the two gradients behind a forecast lies
 
 
 @cython.final
@@ -71,12 +71,13 @@ cdef class Candidates:
 
     cdef void drop_below(self, double alpha) noexcept nogil:
         cdef Py_ssize_t j, slot, kept = 0, size = self.working.chosen.size
+        cdef const Penalty* unit = &self.working.unit
         for slot in range(size):
             j = self.working.chosen.features[slot]
             self.found[kept] = slot
             kept += (
-                self.working.is_held(slot) or pull(&self.working.unit, j, self.forecast[j]) >= alpha * self.working.unit.l1[j]
-                or pull(&self.working.unit, j, self.newer[j]) >= (1 - MARGIN) * self.newer_alpha * self.working.unit.l1[j]
+                self.working.is_held(slot) or pull(unit, j, self.forecast[j]) >= alpha * unit.l1[j]
+                or pull(unit, j, self.newer[j]) >= (1 - MARGIN) * self.newer_alpha * unit.l1[j]
             )
         if size - kept >= max(WORTH_DROPPING * size, LEAST_QUOTA / 2):
             self.working.shrink(self.found, kept)
@@ -84,10 +85,11 @@ cdef class Candidates:
 
     cdef int seat_best(self, const double* gradient, double alpha, Py_ssize_t quota) except -1 nogil:
         cdef Py_ssize_t i, j, count = self.find_outsiders(gradient, alpha)
+        cdef const double* l1 = self.working.unit.l1
         if count > quota:
             for i in range(count):  # found[i] >= i, so this overwrites only what it has read
                 j = self.found[i]
-                self.forecast[i] = (alpha * self.working.unit.l1[j] - fabs(gradient[j])) / sqrt(self.working.design.lengths[j])
+                self.forecast[i] = (alpha * l1[j] - fabs(gradient[j])) / sqrt(self.working.design.lengths[j])
             keep_least(self.forecast, self.found, count, quota)
         for i in range(min(count, quota)):
             self.working.seat(self.seated, self.found[i])
@@ -105,9 +107,9 @@ cdef class Candidates:
             for j in range(start, stop):  # this loop vectorizes, and seldom finds anything
                 hits += (fabs(gradient[j]) > alpha * l1[j]) & (slots[j] == OUTSIDE)
             for j in range(start, stop if hits else start):
-                if fabs(gradient[j]) > alpha * l1[j] and slots[j] == OUTSIDE and pull(&self.working.unit, j, gradient[j]):
+                if fabs(gradient[j]) > alpha * l1[j] and slots[j] == OUTSIDE:
                     self.found[count] = j
-                    count += 1
+                    count += pull(&self.working.unit, j, gradient[j]) > 0
         return count
 
 

@@ -7,9 +7,6 @@ cimport cython
 # where the first of them reaches zero.
 cdef double JITTER = 1e-13
 
-cdef enum:
-    FEW_COLUMNS = 3  # up to here, one triangular solve each is quicker than one for the block
-
 
 @cython.final
 cdef class Factor:
@@ -29,49 +26,40 @@ cdef class Factor:
         self.ridge = working.arena.take(3 * stride)
         self.spill, self.slots = self.ridge + stride, <Py_ssize_t*>self.ridge + 2 * stride
 
-    cdef inline void solve(self, double* vector) noexcept nogil:
-        solve_lower(b"N", self.size, self.lower.data, self.lower.stride, vector)
-        solve_lower(b"T", self.size, self.lower.data, self.lower.stride, vector)
+    cdef int solve(self, double* vector) except -1 nogil:
+        return solve_factored(self.working.team, self.lower, Matrix(vector, self.size, 1, self.size, False))
 
-    cdef int extend(self, Py_ssize_t first, Py_ssize_t size) except -1 nogil:
-        """Keep `first` columns as they are, and factor those in slots[first:size] behind them."""
-        cdef Py_ssize_t i
-        reserve_square(self.working.arena, &self.lower, size, first, self.working.design.n_features)
-        while not self.try_to_extend(first, size):
-            if self.jitter > 1:
+    cdef int extend(self, Py_ssize_t size) except -1 nogil:
+        """Factor the columns in slots[self.size:size] behind the others."""
+        cdef Py_ssize_t i, stop
+        reserve_square(self.working.arena, &self.lower, size, self.size, self.working.design.n_features)
+        while self.size < size:
+            stop = min(size, self.size + FACTOR_BLOCK)
+            self.working.arena.reserve(&self.border, padded(stop) * (stop - self.size))
+            if append_rows(self.working.team, self.lower, self.size, self.gather_border(stop)):
+                for i in range(self.size, stop):
+                    self.working.rank[self.slots[i]] = i
+                self.size = stop
+            elif self.jitter < 1:
+                self.size, self.jitter = 0, 10 * self.jitter
+            else:
                 with gil:
                     raise FloatingPointError("The Gram matrix is not finite.")
-            first, self.jitter = 0, 10 * self.jitter
-        for i in range(first, size):
-            self.working.rank[self.slots[i]] = i
-        self.size = size
         return 0
 
-    cdef int try_to_extend(self, Py_ssize_t first, Py_ssize_t size) except -1 nogil:
-        cdef Py_ssize_t i, j, count = size - first, stride = self.lower.stride
-        cdef double* lower = self.lower.data
-        cdef double* border = self.working.arena.reserve(&self.border, first * count)
-        cdef const double* column
+    cdef Matrix gather_border(self, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t i, j, stride = padded(stop), count = stop - self.size
+        cdef double* border = self.border.data
         cdef const Py_ssize_t* slots = self.slots
-        for j in range(first, size):
-            column = self.working.gram_column(slots[j])
-            for i in range(first):
-                border[(j - first) * first + i] = column[slots[i]]
-            for i in range(j, size):
-                lower[j * stride + i] = column[slots[i]]
+        cdef const double* column
+        cdef double* out
+        for j in range(self.size, stop):
+            column, out = self.working.gram_column(slots[j]), border + (j - self.size) * stride
+            for i in range(j + 1):
+                out[i] = column[slots[i]]
             self.ridge[j] = self.working.penalty.l2[slots[j]]
-            lower[j * stride + j] += self.ridge[j] + self.jitter * self.working.square[slots[j]]
-        if first:
-            if count > FEW_COLUMNS:
-                solve_lower_many(first, count, lower, stride, border)
-            else:
-                for j in range(count):
-                    solve_lower(b"N", first, lower, stride, border + j * first)
-            for i in range(first):
-                for j in range(count):
-                    lower[i * stride + first + j] = border[j * first + i]
-            syrk(b"L", b"T", count, first, -1, border, first, 1, lower + first * stride + first, stride)
-        return cholesky(count, lower + first * stride + first, stride)
+            out[j] += self.ridge[j] + self.jitter * self.working.square[slots[j]]
+        return Matrix(border, stop, count, stride, False)
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
         """Delete a column; Givens rotations fold what it held into the columns after it."""

@@ -5,6 +5,7 @@ cimport cython
 cdef double SMALL_PIVOT = 1e-7  # below this a Gram matrix keeps under nine digits of the coefficients
 cdef double TIED_PIVOT = 1e-11  # below this, columns whose coefficients stay modest are dependent, not merely close
 cdef double GREAT_BULK = 1e3  # terms this many times the size of y cancel too much to trust a Gram matrix
+cdef double TIGHTENING = 0.03  # of the slack in each gradient, when the gap is still too wide
 cdef double FLOPS_RATIO = 30  # a factorization of k columns takes as long as k / FLOPS_RATIO solves
 
 cdef enum:
@@ -32,23 +33,34 @@ cdef class GramSolver:
         cdef Py_ssize_t stride = padded(working.design.n_features)
         cdef double* block = working.arena.take(7 * stride)
         self.working, self.factor = working, Factor(working)
-        self.step, self.slope, self.solved, self.direction = block, block + stride, block + 2 * stride, block + 3 * stride
-        self.factored, self.curved, self.waiting = block + 4 * stride, block + 5 * stride, <Py_ssize_t*>block + 6 * stride
+        self.step, self.slope, self.solved = block, block + stride, block + 2 * stride
+        self.direction, self.factored, self.curved = block + 3 * stride, block + 4 * stride, block + 5 * stride
+        self.waiting = <Py_ssize_t*>block + 6 * stride
 
-    cdef Py_ssize_t solve(self, Py_ssize_t most_rounds) except -1 nogil:
-        """Make the working set's coefficients optimal to rounding, and keep its gradient current. Return the rounds."""
-        cdef Py_ssize_t rounds = 0
-        cdef double rounding
+    cdef Py_ssize_t solve(self, const double* unseen, double goal, Py_ssize_t most_rounds) except -1 nogil:
+        """Bring the working set's gap down to `goal`, or solve to rounding if that is 0. Return the rounds.
+
+        The gradient is kept current. It starts so but for the step `unseen`, which is NULL unless it ends a forecast.
+        """
+        cdef Py_ssize_t slot, rounds = 0, size = self.working.chosen.size
         cdef Py_ssize_t crawling = 0  # rounds in a row that found no new column and still fell short
+        cdef double rounding, slack = goal / (self.working.bulk() + sqrt(self.working.target.square)) if goal else 0
         cdef bint settled = False, moved
         self.working.complete_gram()
+        if unseen:
+            for slot in range(size):
+                if unseen[slot] != 0:
+                    axpy(size, -unseen[slot], self.working.gram_column(slot), self.working.gradient)
+            self.sweep(max(slack, self.working.rounding()))
         while not settled and rounds < most_rounds:
             rounds += 1
             rounding = self.working.rounding() * (1 if rounds < PATIENT_ROUNDS else LENIENCE / 2)
-            settled = self.newton(rounding, False)
-            moved = self.sweep(rounding)
+            settled = self.newton(max(slack, rounding), False)
+            moved = self.sweep(max(slack, rounding))
             settled &= not moved
             crawling = 0 if moved else crawling + 1
+            if settled and slack > rounding and not self.working.is_within(goal):
+                settled, slack, crawling = False, slack * TIGHTENING, 0
             if crawling == PATIENT_ROUNDS or settled and self.is_doubtful():
                 return rounds + self.solve_on_rows(most_rounds - rounds)
         return rounds
@@ -104,10 +116,6 @@ cdef class GramSolver:
             axpy(size, coef[slot] - updated, self.working.gram_column(slot), gradient)
             coef[slot] = updated
 
-    cdef inline bint is_free(self, Py_ssize_t slot) noexcept nogil:
-        cdef double coef = self.working.coef[slot]
-        return coef != 0 and self.working.penalty.low[slot] < coef < self.working.penalty.high[slot]
-
     cdef int update_factor(self) except -1 nogil:
         """Make the factor hold the free columns. Start it anew when that costs less than living with an old l2."""
         cdef Py_ssize_t i, slot, size
@@ -118,15 +126,15 @@ cdef class GramSolver:
             self.factor.forget()
             self.wasted_solves = 0
         for i in range(self.factor.size - 1, -1, -1):
-            if not self.is_free(self.factor.slots[i]):
+            if not self.working.is_free(self.factor.slots[i]):
                 self.factor.remove(i)
                 self.working.team.checkpoint()
         size = self.factor.size
         for slot in range(self.working.chosen.size):
-            if (self.working.rank[slot] < 0) & (self.working.coef[slot] != 0) and self.is_free(slot):
+            if (self.working.rank[slot] < 0) & (self.working.coef[slot] != 0) and self.working.is_free(slot):
                 self.factor.slots[size] = slot
                 size += 1
-        return self.factor.extend(self.factor.size, size) if size > self.factor.size else 0
+        return self.factor.extend(size) if size > self.factor.size else 0
 
     cdef int newton(self, double rounding, bint on_rows) except -1 nogil:
         """Minimize over the free columns with their signs fixed, dropping each that reaches zero or a bound.
@@ -140,7 +148,7 @@ cdef class GramSolver:
         clear(self.working.chosen.size, self.step)
         for i in range(self.factor.size):
             slot = self.factor.slots[i]
-            self.slope[i] = self.working.gradient[slot] - penalty_slope(&self.working.penalty, slot, self.working.coef[slot])
+            self.slope[i] = self.working.gradient[slot] - self.working.penalty_slope(slot)
         while solves <= 2 * self.factor.size + 10 and not self.is_flat(rounding):
             self.working.team.checkpoint()
             size = self.factor.size
@@ -164,7 +172,7 @@ cdef class GramSolver:
                 close_gap(self.slope, blocker, size)
                 self.factor.remove(blocker)
                 solves = 0
-        return True if on_rows else self.update_gradient(rounding)
+        return on_rows or self.update_gradient(rounding)
 
     cdef bint is_flat(self, double rounding) noexcept nogil:
         cdef Py_ssize_t i
@@ -195,13 +203,14 @@ cdef class GramSolver:
         cdef double ridge = 0, shrinkage
         clear(self.working.design.n_rows + 1, change)
         for i in range(self.factor.size):
-            column_add(&self.working.chosen.columns[self.factor.slots[i]], self.direction[i], change, self.working.design)
+            slot = self.factor.slots[i]
+            column_add(&self.working.chosen.columns[slot], self.direction[i], change, self.working.design)
         for i in range(self.factor.size):
             slot = self.factor.slots[i]
             shrinkage = self.working.penalty.l2[slot] * self.direction[i]
             self.curved[i] = column_dot(&self.working.chosen.columns[slot], change, self.working.design) + shrinkage
             ridge += shrinkage * self.direction[i]
-        return max(0.0, lazy_square(change, self.working.design)) + ridge
+        return max(0.0, lazy_dot(change, change, self.working.design)) + ridge
 
     cdef Py_ssize_t advance(self, double length) noexcept nogil:
         """Move along the direction by `length`, or to the first zero or bound; return that one's position, or -1."""
@@ -227,20 +236,13 @@ cdef class GramSolver:
             coef[self.factor.slots[blocker]] = landing
         return blocker
 
-    cdef bint update_gradient(self, double rounding) noexcept nogil:
-        """gradient -= gram @ step, where the Newton step has already found it for the factor's own columns."""
-        cdef Py_ssize_t i, slot, size = self.working.chosen.size
+    cdef int update_gradient(self, double rounding) except -1 nogil:
+        """Bring the gradient up to date after a Newton step, which has already found it for its own columns."""
+        cdef Py_ssize_t i, slot
         cdef double* gradient = self.working.gradient
-        if 2 * self.factor.size > size:
-            for slot in range(size):
-                if self.working.rank[slot] < 0:
-                    gradient[slot] -= dot(size, self.working.gram_column(slot), self.step)
-        else:
-            for slot in range(size):
-                if self.step[slot] != 0:
-                    axpy(size, -self.step[slot], self.working.gram_column(slot), gradient)
+        self.working.follow_step(self.step, self.waiting)
         for i in range(self.factor.size):
             slot = self.factor.slots[i]
             self.slope[i] += self.factor.jitter * self.working.square[slot] * self.step[slot]
-            gradient[slot] = self.slope[i] + penalty_slope(&self.working.penalty, slot, self.working.coef[slot])
+            gradient[slot] = self.slope[i] + self.working.penalty_slope(slot)
         return self.is_flat(rounding)

@@ -2,8 +2,9 @@
 
 cimport cython
 
-cdef double DENSE_GRAM = tune("DG", 4)  # a dense working set is factored while it has at most this many columns a row
-cdef double TYPICAL_SWEEPS = tune("TS", 10.0)  # for one alpha, on a well-conditioned sparse design
+cdef double DENSE_GRAM = 4  # a dense working set is factored while it has at most this many columns a row
+cdef double TYPICAL_SWEEPS = 15.0  # for one alpha, on a well-conditioned sparse design
+cdef double FURTHEST_REACH = 2  # of a forecast along the path, in units of the last step
 
 cdef enum:
     EXACT_SUPPORT = 500  # up to this many non-zeros, a solution is exact to rounding
@@ -18,15 +19,18 @@ cdef class InnerSolver:
     cdef bint uses_gram
     cdef double gram_setup, gram_solve  # seconds for the Gram solver: once, and for each alpha
     cdef double debt  # seconds that sweeps on residuals have taken beyond that
+    # The last two solutions on this working set, from which to forecast the next.
+    cdef double alpha, previous_alpha
+    cdef Buffer previous  # by slot: coefficients, then gradient, then room for a step
 
     def __cinit__(self, WorkingSet working):
         self.working, self.on_gram = working, GramSolver(working)
 
-    cdef int choose(self, double n_alphas, bint exact) except -1 nogil:
-        """Get ready to solve for some alphas on the working set as it now is."""
+    cdef int choose(self, double alpha, double n_alphas, bint exact) except -1 nogil:
+        """Get ready to solve for some alphas on the working set as it now is, whose coefficients suit `alpha`."""
         cdef Py_ssize_t n = self.working.design.n_rows
-        cdef double size = self.working.chosen.size, entries, known = self.working.gram_size / max(size, 1.0)
-        self.uses_gram = True
+        cdef double saving, entries, size = self.working.chosen.size, known = self.working.gram_size / max(size, 1.0)
+        self.uses_gram, self.alpha, self.previous_alpha = True, alpha, alpha
         if not self.working.design.has_rows:
             return 0
         entries = count_entries(&self.working.chosen)
@@ -39,32 +43,64 @@ cdef class InnerSolver:
         elif exact or self.is_in_debt():
             pass
         elif self.working.design.is_sparse:
-            self.uses_gram = self.gram_setup < n_alphas * (TYPICAL_SWEEPS * SECONDS_PER_ENTRY * entries - self.gram_solve)
+            saving = TYPICAL_SWEEPS * SECONDS_PER_ENTRY * entries - self.gram_solve
+            self.uses_gram = self.gram_setup < n_alphas * saving
         else:
             self.uses_gram = size <= DENSE_GRAM * n
-        if self.uses_gram:
-            clear(self.working.chosen.size, self.working.previous)
-        else:
+        if not self.uses_gram:
             self.on_gram.factor.forget()
             self.working.gram_size = 0
             if self.on_residuals is None:
                 with gil:
                     self.on_residuals = ResidualSolver(self.working)
-        if self.on_residuals is not None:
-            self.on_residuals.restart(self.uses_gram)
         return 0
 
-    cdef Py_ssize_t solve(self, double alpha, double goal, Py_ssize_t most_rounds) except -1 nogil:
-        """Solve on the working set, to a duality gap of `goal` at least. Return the rounds."""
+    cdef Py_ssize_t solve(self, double alpha, double goal, Py_ssize_t most_rounds, bint rough) except -1 nogil:
+        """Solve on the working set to a gap of `goal`; exactly, if the support is small and it need not be `rough`."""
+        cdef bint is_large = self.working.support_size() > EXACT_SUPPORT
+        cdef const double* unseen = NULL
+        cdef Py_ssize_t rounds
         self.working.set_alpha(alpha, self.working.chosen.size)
+        if is_large or not self.uses_gram:
+            self.working.arena.reserve(&self.previous, 3 * self.working.chosen.size)
+            unseen = self.follow_path(alpha)
+        else:
+            self.alpha = self.previous_alpha = alpha
         if self.uses_gram:
-            return self.on_gram.solve(most_rounds)
+            rounds = self.on_gram.solve(unseen, goal if is_large or rough else 0, most_rounds)
+            if is_large and not rough and self.working.support_size() <= EXACT_SUPPORT:
+                rounds += self.on_gram.solve(NULL, 0, most_rounds - rounds)
+            return rounds
         self.on_residuals.seconds = self.debt - self.gram_solve
-        cdef Py_ssize_t rounds = self.on_residuals.solve(alpha, goal, most_rounds, self.gram_setup)
+        rounds = self.on_residuals.solve(unseen, goal, most_rounds, self.gram_setup)
         self.debt = max(0.0, self.on_residuals.seconds)
         if self.debt > self.gram_setup:
             self.debt = INFINITY
         return rounds
+
+    cdef const double* follow_path(self, double alpha) noexcept nogil:
+        """Move to `alpha` along the line through the last two solutions, if there are two.
+
+        The gradient follows, but for the step that keeps the signs and bounds. Return that step, or NULL.
+        """
+        cdef Py_ssize_t slot, size = self.working.chosen.size
+        cdef double* coef = self.working.coef
+        cdef double* gradient = self.working.gradient
+        cdef double* previous = self.previous.data
+        cdef double* step = previous + 2 * size
+        cdef double ahead, reach = (self.alpha - alpha) / (self.previous_alpha - self.alpha)
+        self.alpha, self.previous_alpha = alpha, self.alpha
+        if not 0 < reach <= FURTHEST_REACH:
+            copy(size, coef, previous)
+            copy(size, gradient, previous + size)
+            return NULL
+        for slot in range(size):
+            ahead, previous[slot] = coef[slot] + reach * (coef[slot] - previous[slot]), coef[slot]
+            coef[slot] = confine(&self.working.penalty, slot, coef[slot], ahead)
+            step[slot] = coef[slot] - ahead
+            ahead = gradient[slot] + reach * (gradient[slot] - previous[size + slot])
+            gradient[slot], previous[size + slot] = ahead, gradient[slot]
+        return step
 
     cdef inline bint is_in_debt(self) noexcept nogil:
         """Whether sweeps on residuals have wasted as much time as it takes to set up the Gram solver."""

@@ -4,19 +4,17 @@
 cimport cython
 from libc.math cimport ceil, log, pow
 
-cdef double BATCH_SPAN = tune("SPAN", 0.55)  # a batch's last alpha, as a share of the alpha before its first
+cdef double BATCH_SPAN = 0.55  # a batch's last alpha, as a share of the alpha before its first
 # A distant alpha is reached over stepping stones: rough solutions, each at about this share of the last one's alpha.
-cdef double STONE_RATIO = tune("STONE", 0.5)
+cdef double STONE_RATIO = 0.5
 cdef double STONE_FLOOR = 1e-8  # the last stone, as a share of the first alpha
-cdef double STONE_TOLERANCE = tune("STOL", 1e-2)
-
-cdef bint TRACE = tune("TRACE", 0)
-cdef Py_ssize_t STONE_ROUNDS = tune("SR", 2)
+cdef double STONE_TOLERANCE = 3e-3  # the gap to reach, as a share of y @ y
 
 cdef enum:
     LONGEST_BATCH = 16
     BATCH_CELLS = 1 << 22  # a batch's vectors may take this much, or a sixteenth of the design
     MOST_STONES = 12
+    STONE_ROUNDS = 2
     MOST_RETRIES = 5  # of one alpha whose gap stays open with no column missing
 
 
@@ -90,6 +88,7 @@ cdef class PathSolver:
         cdef Py_ssize_t j, slot, size = 0
         cdef bint has_start = False
         cdef double alpha = STRONGEST
+        cdef const Penalty* penalty = &self.working.penalty
         for j in range(self.working.design.n_features):
             if self.working.slots[j] == OUTSIDE and (is_unpenalized(&self.working.unit, j) or start and start[j] != 0):
                 has_start = True
@@ -97,7 +96,7 @@ cdef class PathSolver:
                 continue
             self.working.seat(size, j)
             if start:
-                self.working.coef[size] = clip(start[j], self.working.penalty.low[size], self.working.penalty.high[size])
+                self.working.coef[size] = clip(start[j], penalty.low[size], penalty.high[size])
             size += 1
         self.working.grow(size)
         if has_start:
@@ -105,7 +104,7 @@ cdef class PathSolver:
             if not start:
                 self.solve_batch(&alpha, 0, self.most_rounds, 1, True)
                 for slot in range(size):  # even the strongest ridge leaves a trace
-                    if not is_unpenalized(&self.working.penalty, slot):
+                    if not is_unpenalized(penalty, slot):
                         self.working.coef[slot] = 0
             copy(size, self.working.coef, self.batch.coefs)
             self.evaluate()
@@ -123,21 +122,25 @@ cdef class PathSolver:
 
     cdef int approach(self, double alpha) except -1 nogil:
         """Cross on stepping stones to just above a distant alpha. Return whether the path can go on."""
-        cdef double stone, distance = max(alpha / self.reached, STONE_FLOOR)
+        cdef double distance = max(alpha / self.reached, STONE_FLOOR)
+        if self.inner.on_gram.wants_rows:
+            return False
         if self.working.design.n_features <= FEW_FEATURES or not alpha < STONE_RATIO * self.reached:
-            return not self.inner.on_gram.wants_rows
+            return True
         cdef Py_ssize_t count = <Py_ssize_t>min(ceil(log(distance) / log(STONE_RATIO)), <double>MOST_STONES)
         for _ in range(count - 1):
-            stone = self.reached * pow(distance, 1.0 / count)
-            if self.inner.on_gram.wants_rows or not self.choose_columns(stone, stone):
+            if not self.step_on(self.reached * pow(distance, 1.0 / count)):
                 return False
-            self.open_batch(1)
-            self.solve_batch(&stone, STONE_TOLERANCE * self.working.target.square, STONE_ROUNDS, 0.25, False)
-            self.evaluate_for(&stone)
-            self.reached = stone
-            if TRACE:
-                with gil:
-                    print("stone", self.working.chosen.size, self.working.support_size(), self.inner.uses_gram, round(monotonic() % 10 * 1e3, 2))
+        # Sweeps would have to start over for each column found late, so find them all before going far.
+        return self.inner.uses_gram or self.step_on(alpha)
+
+    cdef int step_on(self, double stone) except -1 nogil:
+        if not self.choose_columns(stone, stone):
+            return False
+        self.open_batch(1)
+        self.solve_batch(&stone, STONE_TOLERANCE * self.working.target.square, STONE_ROUNDS, 0.25, False)
+        self.evaluate_for(&stone)
+        self.reached = stone
         return not self.inner.on_gram.wants_rows
 
     cdef int advance(self, const double* alphas) except -1 nogil:
@@ -153,9 +156,6 @@ cdef class PathSolver:
         )
         if self.inner.on_gram.wants_rows:
             return False
-        if TRACE:
-            with gil:
-                print("solved", round(monotonic() % 10 * 1e3, 2), end=" ")
         self.evaluate_for(alphas)
         for k in range(self.batch.count):
             self.reached = min(self.reached, alphas[k])
@@ -163,9 +163,6 @@ cdef class PathSolver:
                 break
             self.trace.record(self.done, self.working)
             self.done, self.retries = self.done + 1, 0
-        if TRACE:
-            with gil:
-                print("batch", count, "done", self.done, "size", self.working.chosen.size, "support", self.working.support_size(), "gram", self.inner.uses_gram, "rounds", [self.rounds[i] for i in range(count)], self.lacks_columns, self.retries, round(monotonic() % 10 * 1e3, 2), self.inner.on_residuals.sweeps if self.inner.on_residuals else 0)
         return True
 
     cdef Py_ssize_t batch_length(self, const double* alphas) noexcept nogil:
@@ -200,9 +197,9 @@ cdef class PathSolver:
     ) except -1 nogil:
         """`n_solves` is how many full solves are likely to share the cost of setting up a Gram matrix."""
         cdef Py_ssize_t k, size = self.working.chosen.size
-        self.inner.choose(n_solves, exact)
+        self.inner.choose(self.reached, n_solves, exact)
         for k in range(self.batch.count):
-            self.rounds[k] = self.inner.solve(alphas[k], goal, self.most_rounds if k else first_rounds)
+            self.rounds[k] = self.inner.solve(alphas[k], goal, self.most_rounds if k else first_rounds, n_solves < 1)
             copy(size, self.working.coef, self.batch.coefs + k * size)
             if self.inner.wants_change():
                 self.batch.count = k + 1

@@ -37,9 +37,10 @@ cdef inline double penalty_of(const Penalty* penalty, Py_ssize_t j, double coef)
     return penalty.l1[j] * fabs(coef) + penalty.l2[j] * coef * coef / 2
 
 
-cdef inline double penalty_slope(const Penalty* penalty, Py_ssize_t j, double coef) noexcept nogil:
-    """h_j'(coef), away from zero and the bounds."""
-    return copysign(penalty.l1[j], coef) + penalty.l2[j] * coef
+cdef inline double confine(const Penalty* penalty, Py_ssize_t j, double start, double end) noexcept nogil:
+    """Where a coefficient that moves from `start` towards `end` stops, if it may not cross a kink or a bound."""
+    cdef bint crosses = (penalty.l1[j] > 0) & ((start == 0) | ((start > 0) != (end > 0)))
+    return 0 if crosses else clip(end, penalty.low[j], penalty.high[j])
 
 
 cdef inline bint is_unpenalized(const Penalty* penalty, Py_ssize_t j) noexcept nogil:
@@ -66,6 +67,11 @@ cdef inline double conjugate(const Penalty* penalty, Py_ssize_t j, double slope)
         return 0
     best = clip(excess / penalty.l2[j], penalty.low[j], penalty.high[j])
     return 0 if isinf(best) and penalty.l2[j] == 0 else best * (excess - penalty.l2[j] * best / 2)
+
+
+cdef inline double gradient_rounding(double bulk, Py_ssize_t n_rows, double target_square) noexcept nogil:
+    """For a column of unit length: the error from a residual whose terms' lengths sum to `bulk`, then from the sum."""
+    return DBL_EPSILON * (4 * bulk + (16 + sqrt(n_rows)) * sqrt(target_square))
 
 
 cdef struct Point:

@@ -1,73 +1,77 @@
-# The inner solver on residuals, for supports too large to factor: coordinate descent with Anderson extrapolation.
+# The inner solver on residuals, for supports too large to factor: coordinate descent in shuffled order. After each
+# sweep it revisits the coordinates that gained most for their cost, then minimizes over the span of its last steps.
+#
+# It keeps only how the residual has changed since the gradient was last known, so small steps keep their digits.
 
 cimport cython
-from libc.math cimport NAN
 
 cdef enum:
-    MEMORY = 6  # sweeps that an extrapolation combines
+    MEMORY = 4  # steps whose span is searched
     SWEEPS_A_ROUND = 40
+    COLUMN_COST = 20  # what visiting a column costs beyond its entries, in entries
 
-cdef double NEAR = tune("NEAR", 0.9)  # a zero is swept if its gradient is past this share of its threshold
-cdef double OPTIMISM = tune("OPT", 2.0)  # the gradients that a sweep meets overstate the gap that it leaves by at least this factor
-cdef double ANDERSON_RIDGE = 1e-10  # the recent steps are often nearly parallel
+# A coordinate is revisited if it gained HOT times the sweep's average for its cost, and again while it gains
+# STILL_HOT times that. Nearly equal columns need hundreds of visits, and in text they are short.
+cdef double HOT = 1.5, STILL_HOT = 0.02
+cdef double REVISIT_SHARE = 0.4  # of a sweep's time
+cdef double NEAR = 0.95  # a zero is swept if its gradient is past this share of its threshold
+cdef double OPTIMISM = 2.0  # the gradients that a sweep meets overstate the gap that it leaves
+cdef double FIRST_ROUND_GAIN = 30.0  # by then the support has settled, and the zeros deserve another look
+cdef double SPAN_JITTER = 1e-10  # the last steps are often nearly parallel
 
 
 @cython.final
 cdef class ResidualSolver:
     cdef WorkingSet working
     cdef Py_ssize_t length  # of a lazy vector
-    cdef Buffer vectors  # MEMORY past residuals, the current one, a trial, and the previous alpha's
-    cdef double* residual
-    cdef double* trial
-    cdef Buffer history  # MEMORY past coefficient vectors, then their steps, then a trial, over the members
-    cdef double[MEMORY][MEMORY] products  # of the steps
-    cdef double* before  # by slot: the coefficients before the last sweep
+    cdef double* change  # of the residual, since the gradient was `known`
+    cdef double* images  # A @ step for each of the last steps, then for the move that combines them
+    # By slot:
+    cdef double* known
+    cdef double* before  # the coefficients before the last sweep
+    cdef double* slope  # known - h'(coef), where the coefficient is free
+    cdef double* gains  # about twice the fall in the objective, at the last visit
+    cdef Buffer steps  # the last steps, then the move
     cdef Py_ssize_t* members  # the slots being swept
-    cdef Py_ssize_t n_members
+    cdef Py_ssize_t* hot
+    cdef Py_ssize_t n_members, n_steps
+    cdef uint64_t draws
     cdef double seconds  # a guess at the time spent, for the caller to reset
-    cdef bint knows_residual
-    cdef double alpha  # for which `residual` is a solution's, or NaN
-    cdef double previous_alpha  # likewise, for `previous_residual` and the working set's `previous`
-    cdef double* previous_residual
-    cdef Py_ssize_t sweeps
 
     def __cinit__(self, WorkingSet working):
         cdef Py_ssize_t stride = padded(working.design.n_features)
         self.working, self.length = working, working.design.n_rows + 1
-        self.residual = working.arena.reserve(&self.vectors, (MEMORY + 3) * self.length) + MEMORY * self.length
-        self.trial, self.previous_residual = self.residual + self.length, self.residual + 2 * self.length
-        self.before = working.arena.take(2 * stride)
-        self.members = <Py_ssize_t*>self.before + stride
-        self.alpha = self.previous_alpha = NAN
+        self.change = working.arena.take((MEMORY + 2) * self.length)
+        self.images, self.known = self.change + self.length, working.arena.take(6 * stride)
+        self.before, self.slope, self.gains = self.known + stride, self.known + 2 * stride, self.known + 5 * stride
+        self.members, self.hot = <Py_ssize_t*>self.known + 3 * stride, <Py_ssize_t*>self.known + 4 * stride
 
-    cdef void restart(self, bint forgets) noexcept nogil:
-        """Others may have changed the working set's coefficients and, if it `forgets`, its previous ones."""
-        self.knows_residual = False
-        if forgets:
-            self.alpha = self.previous_alpha = NAN
+    cdef Py_ssize_t solve(
+        self, const double* unseen, double goal, Py_ssize_t most_rounds, double most_seconds
+    ) except -1 nogil:
+        """Bring the working set's gap down to `goal`, and return the rounds.
 
-    cdef Py_ssize_t solve(self, double alpha, double goal, Py_ssize_t most_rounds, double most_seconds) except -1 nogil:
-        """Bring the working set's duality gap down to `goal`, from a current gradient. Return the rounds."""
+        The gradient is current but for the step `unseen`, which may be NULL.
+        """
         cdef Py_ssize_t rounds = 0, size = self.working.chosen.size
-        if not self.knows_residual:
-            self.working.find_residual(self.residual)
-            self.knows_residual = True
-        self.choose_members(False)
-        if alpha < self.alpha:
-            self.follow_path(alpha)
-        self.alpha = alpha
+        self.working.arena.reserve(&self.steps, (MEMORY + 1) * size)
+        self.n_steps = 0
         while True:
             rounds += 1
-            self.relax(OPTIMISM * goal, False)
-            self.choose_members(True)  # the gap closes only once these are optimal to rounding
-            self.relax(goal, True)
-            self.working.find_gradient(self.residual)
-            if (
-                self.working.gap(self.working.coef, size, lazy_square(self.residual, self.working.design)) <= 0.99 * goal
-                or rounds >= most_rounds or self.seconds > most_seconds
-            ):
-                return rounds
+            clear(self.length, self.change)
+            if unseen and rounds == 1:
+                find_residual(self.working.design, &self.working.chosen, NULL, unseen, self.change)
+            copy(size, self.working.gradient, self.known)
             self.choose_members(False)
+            self.relax(OPTIMISM * goal, FIRST_ROUND_GAIN if rounds == 1 else INFINITY)
+            self.choose_members(True)  # the gap closes only once these are optimal to rounding
+            if self.n_members:
+                self.n_steps = 0
+                self.relax(-1, INFINITY)
+            self.working.find_gradient(self.change)
+            axpy(size, 1, self.known, self.working.gradient)
+            if self.working.is_within(goal) or rounds >= most_rounds or self.seconds > most_seconds:
+                return rounds
 
     cdef void choose_members(self, bint only_unpenalized) noexcept nogil:
         cdef Py_ssize_t slot
@@ -75,53 +79,43 @@ cdef class ResidualSolver:
         self.n_members = 0
         for slot in range(self.working.chosen.size):
             if is_unpenalized(penalty, slot) or not only_unpenalized and (
-                self.working.is_held(slot) or pull(penalty, slot, self.working.gradient[slot]) > NEAR * penalty.l1[slot]
+                self.working.coef[slot] != 0 or pull(penalty, slot, self.known[slot]) > NEAR * penalty.l1[slot]
             ):
                 self.members[self.n_members] = slot
                 self.n_members += 1
 
-    cdef int follow_path(self, double alpha) except -1 nogil:
-        """Try the point at `alpha` on the line through the last two solutions."""
-        cdef Py_ssize_t i, slot
-        cdef double* blend = self.working.arena.reserve(&self.history, self.n_members)
-        cdef double reach = (self.alpha - alpha) / (self.previous_alpha - self.alpha)
-        cdef bint is_known = reach > 0
-        if is_known:
-            for i in range(self.n_members):
-                slot = self.members[i]
-                blend[i] = self.working.coef[slot] + reach * (self.working.coef[slot] - self.working.previous[slot])
-            for i in range(self.length):
-                self.trial[i] = self.residual[i] + reach * (self.residual[i] - self.previous_residual[i])
-        copy(self.working.chosen.size, self.working.coef, self.working.previous)
-        copy(self.length, self.residual, self.previous_residual)
-        self.previous_alpha = self.alpha
-        if is_known:
-            self.try_point(blend, lazy_square(self.residual, self.working.design))
-        return 0
-
-    cdef int relax(self, double goal, bint to_rounding) except -1 nogil:
-        """Sweep the members until the gradients met on the way suggest that the gap has closed."""
+    cdef int relax(self, double goal, double gain) except -1 nogil:
+        """Sweep the members until the gradients met on the way suggest a gap of `goal`, or a fall by `gain`."""
         cdef Py_ssize_t i, sweeps, size = self.working.chosen.size
-        cdef double square
-        self.working.arena.reserve(&self.history, (2 * MEMORY + 1) * self.n_members)
+        cdef double gap
         for sweeps in range(SWEEPS_A_ROUND):
             self.working.team.checkpoint()
             copy(size, self.working.coef, self.before)
-            if not self.sweep():
+            copy(self.length, self.change, self.images + MEMORY * self.length)
+            self.shuffle()
+            if not self.sweep(self.members, self.n_members):
                 break
-            self.sweeps += 1
-            square = lazy_square(self.residual, self.working.design)
-            self.extrapolate(sweeps, square)
-            if not to_rounding:
-                for i in range(self.n_members):
-                    if is_unpenalized(&self.working.penalty, self.members[i]):
-                        self.working.gradient[self.members[i]] = 0
-                if self.working.gap(self.before, size, square) <= goal:
-                    break
+            for i in range(self.n_members):
+                if is_unpenalized(&self.working.penalty, self.members[i]):
+                    self.working.gradient[self.members[i]] = 0
+            gap = self.working.gap(self.before, size, self.working.target.square)
+            if sweeps == 0 and gap > gain * gain * goal:
+                goal = gap / gain
+            self.revisit()
+            self.search_span()
+            if gap <= goal:
+                break
         return 0
 
-    cdef bint sweep(self) noexcept nogil:
-        """Minimize over each member once, keeping residual = y - A @ coef current. Return whether any moved."""
+    cdef void shuffle(self) noexcept nogil:
+        cdef Py_ssize_t i, j
+        for i in range(1, self.n_members):
+            self.draws += 1
+            j = <Py_ssize_t>((arbitrary(self.draws) + 1) / 2 * (i + 1))
+            self.members[i], self.members[j] = self.members[j], self.members[i]
+
+    cdef bint sweep(self, const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
+        """Minimize over each coordinate once, keeping the residual's change current. Return whether any moved."""
         cdef Py_ssize_t i, slot
         cdef double* coef = self.working.coef
         cdef double* gradient = self.working.gradient
@@ -129,75 +123,122 @@ cdef class ResidualSolver:
         cdef const Column* column
         cdef double updated, rounding = self.working.rounding()
         cdef bint moved = False
-        for i in range(self.n_members):
-            slot = self.members[i]
-            column = &self.working.chosen.columns[slot]
-            gradient[slot] = column_dot(column, self.residual, self.working.design)
-            self.seconds += self.working.design.seconds_per_entry * column.count
+        for i in range(count):
+            slot, column = slots[i], &self.working.chosen.columns[slots[i]]
+            prefetch_column(&self.working.chosen.columns[slots[min(i + 1, count - 1)]])
+            gradient[slot] = self.known[slot] + column_dot(column, self.change, self.working.design)
+            self.seconds, self.gains[slot] = self.seconds + self.cost(slot), 0
             if self.working.violates(slot, rounding):
                 updated = minimize_coordinate(
                     &self.working.penalty, slot, gradient[slot] + square[slot] * coef[slot], square[slot]
                 )
-                column_add(column, coef[slot] - updated, self.residual, self.working.design)
+                column_add(column, coef[slot] - updated, self.change, self.working.design)
+                self.gains[slot] = square[slot] * (updated - coef[slot]) * (updated - coef[slot])
                 coef[slot], moved = updated, True
         return moved
 
-    cdef void extrapolate(self, Py_ssize_t sweeps, double square) noexcept nogil:
-        """Try the affine combination of the last sweeps' results whose steps cancel best."""
-        cdef Py_ssize_t i, k, slot, n = self.n_members, newest = sweeps % MEMORY, count = min(sweeps + 1, MEMORY)
-        cdef double* coefs = self.history.data
-        cdef double* steps = coefs + MEMORY * n
-        cdef double* blend = steps + MEMORY * n
+    cdef void revisit(self) noexcept nogil:
+        """Sweep the coordinates that gained most for their cost, for as long as that pays better than sweeping all."""
+        cdef Py_ssize_t i, count = self.n_members
+        cdef double gain = 0, cost = 0, start = self.seconds
+        for i in range(count):
+            gain, cost = gain + self.gains[self.members[i]], cost + self.cost(self.members[i])
+        count = self.keep_hot(self.members, count, HOT * gain / cost)
+        while count > 1 and self.seconds - start < REVISIT_SHARE * cost:
+            self.sweep(self.hot, count)
+            count = self.keep_hot(self.hot, count, STILL_HOT * gain / cost)
+
+    cdef Py_ssize_t keep_hot(self, const Py_ssize_t* slots, Py_ssize_t count, double rate) noexcept nogil:
+        cdef Py_ssize_t i, slot, kept = 0
+        for i in range(count):
+            slot = slots[i]
+            self.hot[kept] = slot
+            kept += self.gains[slot] > rate * self.cost(slot)
+        return kept
+
+    cdef inline double cost(self, Py_ssize_t slot) noexcept nogil:
+        return self.working.design.seconds_per_entry * (self.working.chosen.columns[slot].count + COLUMN_COST)
+
+    cdef void search_span(self) noexcept nogil:
+        """Record the last step, then move to the best point in the span of the last few, with the signs held."""
+        cdef Py_ssize_t i, size = self.working.chosen.size, length = self.length
+        cdef Py_ssize_t newest = self.n_steps % MEMORY, count = min(self.n_steps + 1, <Py_ssize_t>MEMORY)
+        cdef double* step = self.steps.data + newest * size
+        cdef double* image = self.images + newest * length
+        cdef double* move = self.steps.data + MEMORY * size
+        cdef double* moved = self.images + MEMORY * length  # comes holding the change before the sweep
         cdef double[MEMORY] weights
-        for i in range(n):
-            slot = self.members[i]
-            coefs[newest * n + i] = self.working.coef[slot]
-            steps[newest * n + i] = (self.working.coef[slot] - self.before[slot]) * self.working.norm[slot]
-        copy(self.length, self.residual, self.vectors.data + newest * self.length)
-        for k in range(count):
-            self.products[k][newest] = self.products[newest][k] = dot(n, steps + k * n, steps + newest * n)
-        if count > 1 and self.find_weights(count, weights):
-            gemm(b"N", b"N", n, 1, count, 1, coefs, n, weights, count, 0, blend, n)
-            clear(self.length, self.trial)
+        self.n_steps += 1
+        for i in range(size):
+            step[i] = self.working.coef[i] - self.before[i]
+        for i in range(length):
+            image[i] = moved[i] - self.change[i]
+        self.confine_steps(count)
+        if not self.find_weights(count, weights):
+            return
+        gemv(b"N", size, count, 1, self.steps.data, size, weights, 0, move)
+        gemv(b"N", length, count, 1, self.images, length, weights, 0, moved)
+        if self.try_move(move, moved):
+            axpy(size, 1, move, step)
+            axpy(length, 1, moved, image)
+
+    cdef void confine_steps(self, Py_ssize_t count) noexcept nogil:
+        """Take the coefficients at zero or a bound out of the steps, and find the slope of the others."""
+        cdef Py_ssize_t k, slot, size = self.working.chosen.size
+        cdef double* step
+        for slot in range(size):
+            if self.working.is_free(slot):
+                self.slope[slot] = self.known[slot] - self.working.penalty_slope(slot)
+                continue
+            self.slope[slot] = 0
             for k in range(count):
-                axpy(self.length, weights[k], self.vectors.data + k * self.length, self.trial)
-            self.try_point(blend, square)
+                step = self.steps.data + k * size + slot
+                if step[0] != 0:
+                    column_add(
+                        &self.working.chosen.columns[slot], -step[0], self.images + k * self.length, self.working.design
+                    )
+                    step[0] = 0
+
+    cdef double descent(self, const double* step, const double* image) noexcept nogil:
+        """How fast the objective falls along a step."""
+        return dot(self.working.chosen.size, step, self.slope) + lazy_dot(image, self.change, self.working.design)
+
+    cdef double curvature(self, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
+        """One step times the Hessian times another."""
+        cdef Py_ssize_t slot, size = self.working.chosen.size
+        for slot in range(size):
+            self.working.scratch[slot] = self.working.penalty.l2[slot] * self.steps.data[first * size + slot]
+        return dot(size, self.working.scratch, self.steps.data + second * size) + lazy_dot(
+            self.images + first * self.length, self.images + second * self.length, self.working.design
+        )
 
     cdef bint find_weights(self, Py_ssize_t count, double* weights) noexcept nogil:
-        """Minimize weights @ products @ weights, with a sum of 1."""
         cdef double[MEMORY * MEMORY] lower
-        cdef double total = 0
-        cdef Py_ssize_t k
-        copy(MEMORY * MEMORY, &self.products[0][0], lower)
+        cdef Py_ssize_t i, k
         for k in range(count):
-            weights[k] = 1
-            lower[k * MEMORY + k] *= 1 + ANDERSON_RIDGE
+            weights[k] = self.descent(self.steps.data + k * self.working.chosen.size, self.images + k * self.length)
+            for i in range(k, count):
+                lower[k * MEMORY + i] = self.curvature(i, k) * (1 + SPAN_JITTER * (i == k))
         if not cholesky(count, lower, MEMORY):
             return False
         solve_lower(b"N", count, lower, MEMORY, weights)
         solve_lower(b"T", count, lower, MEMORY, weights)
-        for k in range(count):
-            total += weights[k]
-        for k in range(count):
-            weights[k] /= total
         return True
 
-    cdef void try_point(self, double* blend, double square) noexcept nogil:
-        """Move the members to `blend`, whose residual is in `trial`, if that keeps their signs and is no worse."""
-        cdef Py_ssize_t i, slot
-        cdef const Penalty* penalty = &self.working.penalty
+    cdef bint try_move(self, double* move, double* moved) noexcept nogil:
+        """Make a move, each coefficient stopping at zero or its bound, if that lowers the objective."""
+        cdef Py_ssize_t slot, size = self.working.chosen.size
         cdef double* coef = self.working.coef
-        cdef double allowed, rise = 0
-        for i in range(self.n_members):
-            slot = self.members[i]
-            allowed = clip(blend[i], penalty.low[slot], penalty.high[slot])
-            if penalty.l1[slot] > 0 and (coef[slot] == 0 or (allowed > 0) != (coef[slot] > 0)):
-                allowed = 0
-            if allowed != blend[i]:
-                column_add(&self.working.chosen.columns[slot], blend[i] - allowed, self.trial, self.working.design)
-                blend[i] = allowed
-            rise += penalty_of(penalty, slot, allowed) - penalty_of(penalty, slot, coef[slot])
-        if rise + (lazy_square(self.trial, self.working.design) - square) / 2 <= 16 * DBL_EPSILON * square:
-            self.residual, self.trial = self.trial, self.residual
-            for i in range(self.n_members):
-                coef[self.members[i]] = blend[i]
+        cdef double* landing = self.before
+        cdef double excess
+        for slot in range(size):
+            landing[slot] = confine(&self.working.penalty, slot, coef[slot], coef[slot] + move[slot])
+            excess = coef[slot] + move[slot] - landing[slot]
+            if excess != 0:
+                column_add(&self.working.chosen.columns[slot], -excess, moved, self.working.design)
+                move[slot] -= excess
+        if not self.descent(move, moved) > self.curvature(MEMORY, MEMORY) / 2:
+            return False
+        copy(size, landing, coef)
+        axpy(self.length, -1, moved, self.change)
+        return True

@@ -22,10 +22,12 @@ cdef inline bint is_sign_bound(double bound) noexcept nogil:
 
 
 cdef bint are_twins(
-    Py_ssize_t j, Py_ssize_t k, const double* prints, const double* lengths, const Target* target, const Penalty* penalty
+    Py_ssize_t j, Py_ssize_t k, const double* prints, const double* lengths, const Target* target,
+    const Penalty* penalty,
 ) noexcept nogil:
     cdef double a = 1 / sqrt(lengths[j]), b = copysign(1 / sqrt(lengths[k]), prints[j] * prints[k])
-    cdef double low = penalty.low[k] if b > 0 else -penalty.high[k], high = penalty.high[k] if b > 0 else -penalty.low[k]
+    cdef double low = penalty.low[k] if b > 0 else -penalty.high[k]
+    cdef double high = penalty.high[k] if b > 0 else -penalty.low[k]
     return (
         is_close(a * prints[j], b * prints[k], max(1.0, fabs(a * prints[j])))
         and is_close(a * target.correlations[j], b * target.correlations[k], sqrt(target.square))

@@ -5,12 +5,19 @@ cimport cython
 cdef double STRONGEST = 1e300  # a penalty that overflowed would make NaN of a zero coefficient
 
 cdef enum:
-    SLOT_ARRAYS = 10
+    SLOT_ARRAYS = 9
     FEW_FEATURES = 32  # too few to be worth choosing among
 
 cdef struct GradientJob:
     void* working
     const double* residual
+
+cdef struct StepJob:
+    Matrix gram
+    const double* step
+    double* gradient
+    Py_ssize_t* slots  # those that moved, or those outside the factor
+    Py_ssize_t n_slots, n_tasks
 
 
 @cython.final
@@ -26,7 +33,6 @@ cdef class WorkingSet:
     cdef Gathered chosen
     cdef Penalty penalty  # at the alpha being solved
     cdef double* coef
-    cdef double* previous  # the coefficients at an earlier alpha, where the residual solver keeps them
     cdef double* gradient
     cdef double* square
     cdef double* norm
@@ -42,7 +48,7 @@ cdef class WorkingSet:
         self.design, self.target, self.unit, self.arena, self.team = design, target, unit, arena, team
         self.coef, self.gradient, self.square, self.norm = block, block + stride, block + 2 * stride, block + 3 * stride
         self.penalty = Penalty(block + 4 * stride, block + 5 * stride, block + 6 * stride, block + 7 * stride)
-        self.scratch, self.previous = block + 8 * stride, block + 9 * stride
+        self.scratch = block + 8 * stride
         self.holds_all = p <= FEW_FEATURES or not design.has_rows
         if not design.has_rows:
             self.gram, self.gram_size = (<GramDesign>design).matrix, p
@@ -56,7 +62,7 @@ cdef class WorkingSet:
     cdef inline void seat(self, Py_ssize_t slot, Py_ssize_t feature) noexcept nogil:
         """Describe a feature in a slot past the end. It joins only when `grow` reaches that slot."""
         cdef bint excluded = self.slots[feature] == EXCLUDED
-        self.chosen.features[slot], self.rank[slot], self.coef[slot], self.previous[slot] = feature, -1, 0, 0
+        self.chosen.features[slot], self.rank[slot], self.coef[slot] = feature, -1, 0
         self.square[slot], self.norm[slot] = self.design.lengths[feature], norm(self.design.lengths[feature])
         self.penalty.low[slot] = 0 if excluded else self.unit.low[feature]
         self.penalty.high[slot] = 0 if excluded else self.unit.high[feature]
@@ -71,21 +77,28 @@ cdef class WorkingSet:
 
     cdef inline bint is_held(self, Py_ssize_t slot) noexcept nogil:
         """Whether a solver still needs this slot."""
-        return self.coef[slot] != 0 or self.previous[slot] != 0 or self.rank[slot] >= 0
+        return self.coef[slot] != 0 or self.rank[slot] >= 0
+
+    cdef inline bint is_free(self, Py_ssize_t slot) noexcept nogil:
+        return self.coef[slot] != 0 and self.penalty.low[slot] < self.coef[slot] < self.penalty.high[slot]
+
+    cdef inline double penalty_slope(self, Py_ssize_t slot) noexcept nogil:
+        """h'(coef), for a free coefficient."""
+        return copysign(self.penalty.l1[slot], self.coef[slot]) + self.penalty.l2[slot] * self.coef[slot]
 
     cdef void shrink(self, const Py_ssize_t* kept, Py_ssize_t size) noexcept nogil:
         """Keep only the given slots, in order. None of the others may be held."""
         cdef Py_ssize_t i, slot, old, rank, known = 0
-        cdef double coef, previous
+        cdef double coef
         for slot in range(self.chosen.size):
             self.slots[self.chosen.features[slot]] = OUTSIDE
         for slot in range(size):
             old = kept[slot]
             known += old < self.gram_size
             if old != slot:
-                coef, previous, rank = self.coef[old], self.previous[old], self.rank[old]
+                coef, rank = self.coef[old], self.rank[old]
                 self.seat(slot, self.chosen.features[old])
-                self.coef[slot], self.previous[slot], self.rank[slot] = coef, previous, rank
+                self.coef[slot], self.rank[slot] = coef, rank
                 self.design.move(&self.chosen, old, slot)
             self.slots[self.chosen.features[slot]] = slot
         for slot in range(known):
@@ -120,6 +133,22 @@ cdef class WorkingSet:
         cdef double seconds = self.design.seconds_per_entry * count_entries(&self.chosen)
         return self.team.run(correlate_slots, &job, blocks_in(self.chosen.size, GATHER_GROUP), seconds)
 
+    cdef int follow_step(self, const double* step, Py_ssize_t* scratch) except -1 nogil:
+        """gradient -= gram @ step, for the slots outside the factor at least, by the way that reads less."""
+        cdef Py_ssize_t slot, size = self.chosen.size, n_moved = 0, n_outside = 0
+        cdef StepJob job = StepJob(
+            Matrix(self.gram.data, size, size, self.gram.stride, False), step, self.gradient, scratch, 0, 0
+        )
+        for slot in range(size):
+            n_moved += step[slot] != 0
+            n_outside += self.rank[slot] < 0
+        for slot in range(size):
+            scratch[job.n_slots] = slot
+            job.n_slots += step[slot] != 0 if n_moved < n_outside else self.rank[slot] < 0
+        cdef double seconds = SECONDS_PER_CELL / 2 * size * job.n_slots
+        job.n_tasks = count_shares(seconds, size // 512)
+        return self.team.run(subtract_columns if n_moved < n_outside else subtract_dots, &job, job.n_tasks, seconds)
+
     cdef inline void find_residual(self, double* residual) noexcept nogil:
         find_residual(self.design, &self.chosen, self.target.values, self.coef, residual)
 
@@ -137,8 +166,7 @@ cdef class WorkingSet:
         return dot(self.chosen.size, self.scratch, self.norm)
 
     cdef double rounding(self) noexcept nogil:
-        """The rounding error of a gradient, for a column of unit length: from the residual, then from the sum."""
-        return DBL_EPSILON * (4 * self.bulk() + (16 + sqrt(self.design.n_rows)) * sqrt(self.target.square))
+        return gradient_rounding(self.bulk(), self.design.n_rows, self.target.square)
 
     cdef inline bint violates(self, Py_ssize_t slot, double rounding) noexcept nogil:
         return fabs(violation(&self.penalty, slot, self.coef[slot], self.gradient[slot])) > rounding * self.norm[slot]
@@ -146,6 +174,10 @@ cdef class WorkingSet:
     cdef double gap(self, const double* coef, Py_ssize_t size, double residual_square) noexcept nogil:
         cdef Point point = Point(size, coef, self.gradient, self.norm, LENIENCE * self.rounding(), residual_square)
         return duality_gap(&self.penalty, point, self.scratch)
+
+    cdef bint is_within(self, double goal) noexcept nogil:
+        """Whether the gap on the working set is safely under `goal`."""
+        return self.gap(self.coef, self.chosen.size, self.target.square) <= 0.99 * goal
 
 
 cdef void correlate_slots(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
@@ -155,3 +187,29 @@ cdef void correlate_slots(void* context, Py_ssize_t index, Worker* _worker) noex
         (<WorkingSet>job.working).gradient[slot] = column_dot(
             &(<WorkingSet>job.working).chosen.columns[slot], job.residual, (<WorkingSet>job.working).design
         )
+
+
+cdef void subtract_dots(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef StepJob* job = <StepJob*>context
+    cdef Py_ssize_t i, slot
+    for i in range(job.n_slots * index // job.n_tasks, job.n_slots * (index + 1) // job.n_tasks):
+        slot = job.slots[i]
+        job.gradient[slot] -= dot(job.gram.rows, job.gram.data + slot * job.gram.stride, job.step)
+
+
+cdef void subtract_columns(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """Four columns at a time, so that their reads overlap."""
+    cdef StepJob* job = <StepJob*>context
+    cdef Py_ssize_t i, k, first, top = share_start(job.gram.rows, index, job.n_tasks)
+    cdef Py_ssize_t bottom = share_start(job.gram.rows, index + 1, job.n_tasks)
+    cdef const double* column[4]
+    cdef double[4] step
+    cdef double* gradient = job.gradient
+    for first in range(0, job.n_slots, 4):
+        for k in range(4):
+            i = job.slots[min(first + k, job.n_slots - 1)]
+            column[k], step[k] = job.gram.data + i * job.gram.stride, job.step[i] if first + k < job.n_slots else 0
+        for i in range(top, bottom):
+            gradient[i] -= (
+                step[0] * column[0][i] + step[1] * column[1][i] + step[2] * column[2][i] + step[3] * column[3][i]
+            )

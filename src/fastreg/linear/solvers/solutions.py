@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Floats, Indices
+from ..._typing import Floats, Indices
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+class NeedsRows(Exception):
+    """A problem known only by its moments has lost too many digits to be solved from them."""
 
 
 class Stopping(NamedTuple):

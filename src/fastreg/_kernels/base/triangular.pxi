@@ -1,0 +1,97 @@
+# Cholesky factors and their solves, in blocks that a team shares.
+
+cdef enum:
+    SOLVE_BLOCK = 64  # columns of the factor between two meetings of the team
+    FACTOR_BLOCK = 128  # rows that join the factor at once
+    SMALL_FACTOR = 384  # up to here a factor stays in one core's cache, and one BLAS call is quicker
+    FEW_VECTORS = 3  # up to here, one product each is quicker than one for all
+
+cdef struct SubstitutionJob:
+    Matrix below  # what lies under one diagonal block of the factor
+    double* block  # the unknowns that go with that block; those of the rows below follow them
+    Py_ssize_t n_vectors, stride, n_tasks
+
+
+cdef void push_down(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """rest -= below @ block, for a share of the rows"""
+    cdef SubstitutionJob* job = <SubstitutionJob*>context
+    cdef Py_ssize_t top = share_start(job.below.rows, index, job.n_tasks), width = job.below.columns
+    cdef Py_ssize_t rows = share_start(job.below.rows, index + 1, job.n_tasks) - top
+    subtract_product(b"N", submatrix(job.below, top, rows, 0, width), job.block, job.block + width + top, job)
+
+
+cdef void pull_up(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """block -= below.T @ rest, for a share of the columns"""
+    cdef SubstitutionJob* job = <SubstitutionJob*>context
+    cdef Py_ssize_t width = job.below.columns, left = share_start(width, index, job.n_tasks)
+    cdef Matrix part = submatrix(job.below, 0, job.below.rows, left, share_start(width, index + 1, job.n_tasks) - left)
+    subtract_product(b"T", part, job.block + width, job.block + left, job)
+
+
+cdef void subtract_product(char form, Matrix a, const double* x, double* out, SubstitutionJob* job) noexcept nogil:
+    cdef Py_ssize_t k
+    if job.n_vectors > FEW_VECTORS:
+        gemm(form, b"N", a.rows if form == b"N" else a.columns, job.n_vectors, a.columns if form == b"N" else a.rows,
+             -1, a.data, a.stride, x, job.stride, 1, out, job.stride)
+        return
+    for k in range(job.n_vectors):
+        gemv(form, a.rows, a.columns, -1, a.data, a.stride, x + k * job.stride, 1, out + k * job.stride)
+
+
+cdef inline void solve_block(char form, const double* lower, Py_ssize_t stride, Matrix x) noexcept nogil:
+    cdef Py_ssize_t k
+    if x.columns > FEW_VECTORS:
+        solve_lower_many(form, x.rows, x.columns, lower, stride, x.data, x.stride)
+        return
+    for k in range(x.columns):
+        solve_lower(form, x.rows, lower, stride, x.data + k * x.stride)
+
+
+cdef int substitute(Team team, char form, Square lower, Matrix x) except -1 nogil:
+    """x = inv(lower) @ x; inv(lower.T) @ x for the form "T"."""
+    cdef Py_ssize_t step, start, width, size = x.rows, n_blocks = blocks_in(size, SOLVE_BLOCK)
+    cdef SubstitutionJob job
+    cdef double* corner
+    cdef double seconds
+    if size <= (SMALL_FACTOR if x.columns == 1 else SOLVE_BLOCK):
+        solve_block(form, lower.data, lower.stride, x)
+        return 0
+    for step in range(n_blocks):
+        start = SOLVE_BLOCK * (step if form == b"N" else n_blocks - 1 - step)
+        width, corner = min(<Py_ssize_t>SOLVE_BLOCK, size - start), lower.data + start * lower.stride + start
+        seconds = (SECONDS_PER_CELL / 2 + 2 * x.columns * SECONDS_PER_FLOP) * width * (size - start - width)
+        job = SubstitutionJob(
+            Matrix(corner + width, size - start - width, width, lower.stride, False), x.data + start, x.columns,
+            x.stride, count_shares(seconds, (size - start if form == b"N" else width) // LINE) if seconds else 0,
+        )
+        if form == b"T":
+            team.run(pull_up, &job, job.n_tasks, seconds)
+        solve_block(form, corner, lower.stride, submatrix(x, start, width, 0, x.columns))
+        if form == b"N":
+            team.run(push_down, &job, job.n_tasks, seconds)
+    return 0
+
+
+cdef inline int solve_factored(Team team, Square lower, Matrix x) except -1 nogil:
+    """x = inv(lower @ lower.T) @ x"""
+    substitute(team, b"N", lower, x)
+    return substitute(team, b"T", lower, x)
+
+
+cdef int append_rows(Team team, Square lower, Py_ssize_t first, Matrix border) except -1 nogil:
+    """Extend a factor of size `first` by a few rows. Return whether the larger matrix is positive definite.
+
+    `border` holds the larger matrix's new columns, down to their diagonal at least, and is overwritten.
+    """
+    cdef Py_ssize_t i, j, count = border.columns
+    cdef double* corner = lower.data + first * lower.stride + first
+    for j in range(count):
+        for i in range(j, count):
+            corner[j * lower.stride + i] = border.data[i * border.stride + first + j]
+    if first:
+        substitute(team, b"N", lower, submatrix(border, 0, first, 0, count))
+        for i in range(first):
+            for j in range(count):
+                lower.data[i * lower.stride + first + j] = border.data[j * border.stride + i]
+        syrk(b"L", b"T", count, first, -1, border.data, border.stride, 1, corner, lower.stride)
+    return cholesky(count, corner, lower.stride)

@@ -1,0 +1,104 @@
+"""Ridge regression in closed form."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.arrays import as_vector
+from .._data.regression import Regression
+from .._data.sample import Sample
+from .._parameters import check_choice, check_number
+from .._typing import Data
+from .grid import check_alphas
+from .least_squares import PenalizedRegressor
+from .penalty import Penalty, build_penalty
+from .solvers.solutions import Stopping
+
+SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+# An automatic grid starts at this many times the sum of the design's squared singular values, where less than a
+# hundredth of any direction is fitted.
+GRID_START = 100
+
+
+class Ridge(PenalizedRegressor):
+    """Least squares with an L2 penalty, in closed form.
+
+    Minimizes, over the coefficients w and an unpenalized intercept::
+
+        RSS + alpha * |w|**2
+
+    Sample weights count as they are. A dense fit is as accurate as QR, whatever `tol`. Large sparse problems are
+    solved by conjugate gradients, and bounded ones by coordinate descent, to a duality gap of `tol`.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1.0
+        The penalty's strength. 0 gives least squares; the answer of least norm, where there are several.
+    fit_intercept, max_iter, tol, positive, standardize, penalty_factors, bounds
+        As in `ElasticNet`. A `max_iter` of None is 1000 rounds, each of up to 20 steps of conjugate gradients.
+    copy_X, solver, random_state
+        Accepted as in scikit-learn. They do not change the answer, and X is never written to.
+
+    Attributes
+    ----------
+    coef_, intercept_, support_, standardized_coef_, dual_gap_, n_features_in_, feature_names_in_
+        As in `ElasticNet`.
+    n_iter_ : ndarray of shape (n_targets,)
+        1 for a closed form.
+    solver_ : str
+        The `solver` that was asked for.
+
+    Examples
+    --------
+    >>> from fastreg import Ridge
+    >>> Ridge(alpha=1.0).fit([[0, 0], [1, 1], [2, 2]], [0, 1, 2]).coef_.round(6)
+    array([0.4, 0.4])
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        standardize: bool = False,
+        penalty_factors: Data = None,
+        bounds: tuple[Data, Data] | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.standardize = standardize
+        self.penalty_factors = penalty_factors
+        self.bounds = bounds
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the model, with arguments as in `ElasticNet.fit`. If that fails, the estimator stays as it was."""
+        stopping, sample = self._check_parameters(), Sample(X, y, sample_weight, self.fit_intercept)
+        if np.ndim(self.alpha) == 0:
+            alphas = np.array([check_number("alpha", self.alpha)])
+        elif len(alphas := check_alphas("alpha", self.alpha)) > 1:
+            alphas = as_vector(alphas, "alpha", sample.Y.shape[1], "target")
+        self._fit(X, sample, alphas, stopping, None)
+        self.n_iter_, self.solver_ = np.array(self.n_iter_, ndmin=1), self.solver
+        return self
+
+    def _check_parameters(self) -> Stopping:
+        check_choice("solver", self.solver, SOLVERS)
+        return super()._check_parameters()
+
+    def _is_quadratic(self) -> bool:
+        return True
+
+    def _penalty(self, problem: Regression) -> Penalty:
+        return build_penalty(self, problem, 0.0, 1 / problem.unit, 2 * problem.unit)

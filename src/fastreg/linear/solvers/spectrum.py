@@ -1,0 +1,160 @@
+"""Ridge at every alpha from one decomposition.
+
+With D the penalty's weights, A @ inv(sqrt(D)) = U @ diag(sqrt(values)) @ V.T. The fit at alpha keeps the share
+values / (values + alpha) of y along each column of U.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from ..._data.regression import Regression, RowRegression
+from ..._typing import Floats
+from ..penalty import Penalty
+from .dual import Dual
+from .orthogonal import graded_svd, least_penalty_basis
+from .solutions import EPSILON, NeedsRows
+
+# An eigendecomposition loses the digits of the ratio between its largest and least values, once alpha is added.
+WIDEST_SPREAD = 1e5
+# A sparse X is read as dense blocks only where the work, or for wide data the one block, stays this small.
+MOST_SPARSE_FLOPS = 1e12
+MOST_SPARSE_CELLS = 1e7
+VANISHING = 1e-36  # a penalty this small beside a column's squared length is none
+
+
+class Spectrum(ABC):
+    values: Floats
+    targets: Floats  # U.T @ y, of shape (targets, values)
+
+    @abstractmethod
+    def solve(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """The coefficients, of shape (targets, alphas, features), and the gaps."""
+
+    @abstractmethod
+    def left_rows(self, start: int, stop: int) -> Floats:
+        """U[start:stop]"""
+
+
+@dataclass
+class PrimalSpectrum(Spectrum):
+    """`root` and `root_targets` are a small problem with the same solutions as A and y."""
+
+    problem: Regression
+    values: Floats
+    basis: Floats  # inv(sqrt(D)) @ V
+    targets: Floats
+    root: tuple[Floats, Floats, Floats] | None = None  # R, its U, and its targets; None to use the Gram matrix
+
+    def solve(self, alphas: Floats) -> tuple[Floats, Floats]:
+        lengths, shifted = np.sqrt(self.values), self.values + alphas[:, None]
+        rotated = (lengths * self.targets)[:, None] / shifted
+        coefs = rotated @ self.basis.T
+        if self.root is None:
+            slopes = (self.problem.correlations[:, None] - coefs @ self.problem.gram()) @ self.basis
+        else:
+            columns, left, targets = self.root
+            slopes = (targets[:, None] - coefs @ columns.T) @ left * lengths
+        slopes -= alphas[:, None] * rotated
+        rounding = 16 * EPSILON * np.abs(coefs) @ np.sqrt(self.problem.squares)
+        return coefs, np.maximum(np.sqrt(np.sum(slopes * (slopes / shifted), axis=-1)) - rounding, 0) ** 2 / 2
+
+    def left_rows(self, start: int, stop: int) -> Floats:
+        assert isinstance(self.problem, RowRegression)
+        if self.root is not None and len(self.root[0]) == self.problem.n_rows < self.problem.n_features:
+            return self.root[1][start:stop]
+        return self.problem.rows(start, stop) @ (self.basis / np.sqrt(self.values))
+
+
+@dataclass
+class DualSpectrum(Spectrum):
+    """The unpenalized columns are directions of U with an infinite value."""
+
+    dual: Dual
+    values: Floats
+    left: Floats
+    targets: Floats
+
+    def solve(self, alphas: Floats) -> tuple[Floats, Floats]:
+        y = np.repeat(self.dual.problem.target_values, len(alphas), axis=0)
+        duals = (self.targets[:, None] / (self.values + alphas[:, None])) @ self.left.T
+        misfits = self.dual.project(y).reshape(duals.shape) - duals @ self.dual.kernel(-1) - alphas[:, None] * duals
+        coefs = self.dual.lift(duals.reshape(y.shape))
+        self.dual.fit_unpenalized(coefs, y)
+        return coefs.reshape(*duals.shape[:2], -1), np.sum(misfits**2, axis=-1) / 2
+
+    def left_rows(self, start: int, stop: int) -> Floats:
+        return self.left[start:stop]
+
+
+def decompose(problem: Regression, penalty: Penalty, used: np.ndarray, least_alpha: float) -> Spectrum | None:
+    """A spectrum that is accurate down to a positive alpha, by the quickest route. None if that would cost too much."""
+    spectrum: Spectrum | None = None
+    if isinstance(problem, RowRegression) and problem.n_features > problem.n_rows:
+        spectrum = _from_kernel(problem, penalty.l2, used, least_alpha)
+    elif used.any():
+        spectrum = _from_gram(problem, penalty, used, least_alpha)
+    return spectrum or decompose_carefully(problem, penalty, used, least_alpha)
+
+
+def decompose_carefully(problem: Regression, penalty: Penalty, used: np.ndarray, alpha: float) -> Spectrum | None:
+    """A spectrum from the rows themselves, accurate at any scale and rank. None if they are sparse and too many."""
+    if not isinstance(problem, RowRegression):
+        raise NeedsRows
+    n, p = problem.sample.X.shape
+    if not problem.is_dense and (n * p > MOST_SPARSE_CELLS if p > n else n * p * p > MOST_SPARSE_FLOPS):
+        return None
+    columns, targets = (problem.rows(0, n), problem.target_values) if p > n else problem.triangle
+    return _from_root(problem, penalty, used, alpha, columns, targets)
+
+
+def _from_kernel(problem: RowRegression, weights: Floats, used: np.ndarray, least_alpha: float) -> Spectrum | None:
+    if not (dual := Dual.build(problem, weights, used)):
+        return None
+    values, left = linalg.eigh(dual.kernel(-1), driver="evd", check_finite=False)
+    if not values[-1] <= WIDEST_SPREAD * (values[dual.basis.shape[1]] + least_alpha):
+        return None
+    n_free, n_fixed = len(dual.free), dual.basis.shape[1]
+    values = np.concatenate([np.full(n_free, np.inf), np.maximum(values[n_fixed:], 0)])
+    left = np.hstack([dual.basis[:, :n_free], left[:, n_fixed:]])
+    return DualSpectrum(dual, values, left, problem.target_values @ left)
+
+
+def _from_gram(problem: Regression, penalty: Penalty, used: np.ndarray, least_alpha: float) -> Spectrum | None:
+    gram, correlations = problem.gram()[np.ix_(used, used)], problem.correlations[:, used]
+    if penalty.l2[used].min() > 0:
+        scales = penalty.l2[used] ** -0.5
+        values, vectors = linalg.eigh(scales[:, None] * gram * scales, driver="evd", check_finite=False)
+        if values[-1] <= WIDEST_SPREAD * (values[0] + least_alpha):
+            values, basis = np.maximum(values, EPSILON * values[-1]), np.zeros((len(used), len(values)))
+            basis[used] = scales[:, None] * vectors
+            return PrimalSpectrum(problem, values, basis, problem.correlations @ basis / np.sqrt(values))
+    # Where only the columns' scales spread the values, the Gram matrix still has all the digits.
+    norms = np.sqrt(gram.diagonal())
+    values, vectors = linalg.eigh(gram / norms[:, None] / norms, driver="evd", check_finite=False)
+    if not values[-1] <= WIDEST_SPREAD * values[0]:
+        return None
+    columns = np.zeros((len(values), len(used)))
+    columns[:, used] = np.sqrt(values)[:, None] * vectors.T * norms
+    return _from_root(problem, penalty, used, least_alpha, columns, (correlations / norms) @ vectors / np.sqrt(values))
+
+
+def _from_root(
+    problem: Regression, penalty: Penalty, used: np.ndarray, alpha: float, columns: Floats, targets: Floats
+) -> Spectrum:
+    """The spectrum of a problem with few rows. It holds for any alpha that is positive if the given one is."""
+    norms = np.sqrt(problem.squares[used])
+    weights = penalty.quadratic_weights(alpha)[used] / norms**2  # for columns of unit length
+    if (free := weights == 0).any():  # these still break ties among themselves, by their own least norm
+        ties = penalty.quadratic_weights(0)[used][free] / norms[free] ** 2
+        weights[free] = VANISHING * weights[~free].min(initial=1 / alpha) * ties / ties.max()
+    unit_columns = columns[:, used] / norms
+    span = least_penalty_basis(unit_columns, weights, max(problem.n_rows, problem.n_features) * EPSILON)
+    reduced = unit_columns @ span
+    scales = 1 if alpha else 1 / np.linalg.norm(reduced, axis=0)  # without a penalty, any basis of the span will do
+    left, lengths, right = graded_svd(reduced * scales)
+    basis = np.zeros((len(used), len(lengths)))
+    basis[used] = (span * scales) @ right / norms[:, None]
+    return PrimalSpectrum(problem, lengths**2, basis, targets @ left, (columns, left, targets))
