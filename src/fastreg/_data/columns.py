@@ -1,18 +1,15 @@
 """Remember the columns that a model was fitted on, and hold later data to them."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._typing import Data, Matrix
+from .._typing import Data, Matrix, Names
 from .arrays import as_matrix
 
 
-def feature_names(X: Data) -> NDArray[Any] | None:
+def feature_names(X: Data) -> Names:
     """A frame's column names, by scikit-learn's rules."""
     if isinstance(X, np.ndarray | list) or sparse.issparse(X):
         return None
@@ -21,7 +18,7 @@ def feature_names(X: Data) -> NDArray[Any] | None:
     return getattr(reader, "feature_names_in_", None)
 
 
-def remember_columns(estimator: BaseEstimator, n_features: int, names: NDArray[Any] | None) -> None:
+def remember_columns(estimator: BaseEstimator, n_features: int, names: Names) -> None:
     estimator.n_features_in_ = n_features
     if names is None:
         vars(estimator).pop("feature_names_in_", None)

@@ -1,0 +1,86 @@
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._typing import Floats, Indices
+
+class Team:
+    size: int
+    executor: ThreadPoolExecutor
+    def __init__(self, size: int = 1, executor: ThreadPoolExecutor | None = None) -> None: ...
+    def dismiss(self) -> None: ...
+    def stop(self, error: BaseException) -> None: ...
+
+class Design:
+    n_rows: int
+    n_features: int
+    n_entries: int
+    weight: float
+    centred: bool
+    has_rows: bool
+    is_sparse: bool
+    shift: Floats
+    offset: Floats
+    sums: Floats
+    squares: Floats
+    root_weights: Floats | None
+    def describe(self, targets: Floats, team: Team) -> Floats: ...
+    def adopt_squares(self, squares: Floats) -> None: ...
+    def correlations(self, vectors: Floats, team: Team) -> Floats: ...
+    def products(self, coefs: Floats, team: Team) -> Floats: ...
+
+class DenseDesign(Design):
+    def __init__(
+        self, X: NDArray[Any], root_weights: Floats | None, centred: bool, typical_rows: tuple[int, int, int]
+    ) -> None: ...
+    def rows(self, start: int, stop: int) -> Floats: ...
+    def gram(self, team: Team) -> Floats: ...
+
+class SparseDesign(Design):
+    values: memoryview
+    rows: memoryview
+    starts: memoryview
+    def __init__(
+        self,
+        values: Floats,
+        rows: NDArray[np.int32],
+        starts: Indices,
+        n_rows: int,
+        root_weights: Floats | None,
+        centred: bool,
+    ) -> None: ...
+    def gram(self, team: Team) -> Floats: ...
+
+class GramDesign(Design):
+    gram: Floats
+    def __init__(self, gram: Floats, n_rows: int) -> None: ...
+
+def inspect_indices(indices: NDArray[Any], starts: Indices) -> tuple[int, int, bool]: ...
+def comoments(X: DenseDesign, y: DenseDesign | None, team: Team) -> Floats: ...
+def row_gram(X: DenseDesign, scales: Floats, team: Team) -> Floats: ...
+
+class PathSolver:
+    wants_rows: bool
+    def __init__(
+        self,
+        design: Design,
+        target: tuple[Floats | None, Floats, float],
+        penalty: Floats,
+        start: Floats | None,
+        tol: float,
+        most_rounds: int,
+        team: Team,
+    ) -> None: ...
+    def entry_alpha(self, l1: Floats) -> float: ...
+    def solve(self, alphas: Floats, largest_set: int) -> tuple[Indices, Floats, Floats, Indices]: ...
+
+class RidgeSystem:
+    amplification: float
+    def __init__(self, gram: Floats, ridge: Floats, used: NDArray[np.bool_], team: Team) -> None: ...
+    def solve(self, sides: Floats) -> Floats: ...
+
+class ConjugateGradients:
+    def __init__(self, design: SparseDesign, y: Floats, ridge: Floats, preconditioner: Floats, team: Team) -> None: ...
+    def solve(self, coef: Floats, goal: float, most_steps: int) -> tuple[float, int]: ...

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from .._data.columns import feature_names, remember_columns
+from .._data.columns import feature_names
 from .._data.regression import Regression, RowRegression
 from .._data.sample import Sample
 from .._parameters import check_count, check_flag, check_number
 from .._threads import thread_team
-from .._typing import Data, Floats
-from .base import LinearRegressor
+from .._typing import Data, Floats, Names
+from .base import Fitted, LinearRegressor
 from .grid import AutomaticGrid
 from .path import Path
 from .penalty import Penalty
 from .solvers import solve
 from .solvers.descent import first_alpha
-from .solvers.solutions import Stopping, all_features
+from .solvers.solutions import Solutions, Stopping, all_features
 
 DEFAULT_MAX_ITER = 1000
 LEAST_TOL = 1e-14  # what float64 can certify
@@ -26,7 +26,6 @@ LEAST_TOL = 1e-14  # what float64 can certify
 class PenalizedRegressor(LinearRegressor, ABC):
     """Penalized least squares. A subclass says what its alpha means."""
 
-    fit_intercept: bool
     max_iter: int | None
     tol: float
 
@@ -46,23 +45,23 @@ class PenalizedRegressor(LinearRegressor, ABC):
 
     def _fit(self, X: Data, sample: Sample, alphas: Floats, stopping: Stopping, starts: Floats | None) -> None:
         """Fit each target at its own alpha, or all at one, and only then change the estimator."""
-        names, n_targets = feature_names(X), sample.Y.shape[1]
-        coefs, intercepts, gaps = np.zeros((n_targets, sample.n_features)), np.empty(n_targets), np.empty(n_targets)
+        names = feature_names(X)
         with thread_team(sample.X.size) as team:
             problem = RowRegression(sample, team, self._is_quadratic())
-            penalty = self._penalty(problem)
-            solutions = solve(problem, penalty, alphas[:, None], stopping, starts)
-            deviations = problem.deviations
+            fitted = self._solve(problem, alphas, stopping, starts)
+        self._adopt(fitted, sample.is_flat, names)
+
+    def _solve(self, problem: Regression, alphas: Floats, stopping: Stopping, starts: Floats | None) -> Fitted:
+        penalty, n_targets = self._penalty(problem), len(problem.correlations)
+        coefs, intercepts, gaps = np.zeros((n_targets, problem.n_features)), np.empty(n_targets), np.empty(n_targets)
+        solutions = solve(problem, penalty, alphas[:, None], stopping, starts)
         for index, found in enumerate(solutions):
             coefs[index, found.features] = found.coefs[:, 0]
             intercepts[index] = problem.intercepts(index, found.features, found.coefs)[0]
             gaps[index] = found.gaps[0] * penalty.objective_unit
-        rounds = [max(int(found.rounds[0]), 1) for found in solutions]
-        remember_columns(self, sample.n_features, names)
-        self.coef_, self.dual_gap_ = (coefs, gaps) if n_targets > 1 else (coefs[0], gaps[0])
-        self.intercept_ = 0.0 if not self.fit_intercept else intercepts[0] if sample.is_flat else intercepts
-        self.standardized_coef_ = self.coef_ * deviations
-        self.n_iter_: Any = rounds if n_targets > 1 else rounds[0]
+        return Fitted(
+            coefs, intercepts, gaps, [max(int(found.rounds[0]), 1) for found in solutions], problem.deviations
+        )
 
     def _first_alpha(self, problem: Regression, penalty: Penalty, stopping: Stopping) -> float:
         return max(first_alpha(problem, index, penalty, stopping) for index in range(len(problem.correlations)))
@@ -79,25 +78,28 @@ class PenalizedRegressor(LinearRegressor, ABC):
             if isinstance(grid, AutomaticGrid):
                 grid = grid.below(self._first_alpha(problem, penalty, stopping), sample.is_wide)
             solutions = solve(problem, penalty, grid[None], stopping, starts)
-            deviations = problem.deviations
-        features = all_features(solutions)
+            return build_path(problem, penalty, grid, solutions, sample.is_flat, names)
 
-        def by_alpha(arrays: list[Any]) -> Any:
-            return arrays[0] if sample.is_flat else np.stack(arrays, axis=1)
 
-        return Path(
-            alphas=grid,
-            features=features,
-            values=by_alpha([found.on_features(features).T for found in solutions]),
-            intercepts=by_alpha(
-                [problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]
-            ),
-            dual_gaps=by_alpha([found.gaps * penalty.objective_unit for found in solutions]),
-            n_iters=by_alpha([np.maximum(found.rounds, 1) for found in solutions]),
-            deviations=deviations[features],
-            n_features=sample.n_features,
-            feature_names=names,
-        )
+def build_path(
+    problem: Regression, penalty: Penalty, alphas: Floats, solutions: list[Solutions], is_flat: bool, names: Names
+) -> Path:
+    features = all_features(solutions)
+
+    def by_alpha(arrays: list[Any]) -> Any:
+        return arrays[0] if is_flat else np.stack(arrays, axis=1)
+
+    return Path(
+        alphas=alphas,
+        features=features,
+        values=by_alpha([found.on_features(features).T for found in solutions]),
+        intercepts=by_alpha([problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]),
+        dual_gaps=by_alpha([found.gaps * penalty.objective_unit for found in solutions]),
+        n_iters=by_alpha([np.maximum(found.rounds, 1) for found in solutions]),
+        deviations=problem.deviations[features],
+        n_features=problem.n_features,
+        feature_names=names,
+    )
 
 
 def check_starts(starts: Floats | None, sample: Sample, name: str) -> None:

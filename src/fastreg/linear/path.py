@@ -1,15 +1,13 @@
 """A linear model's solutions along a grid of alphas."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from .._data.columns import as_fitted_matrix, remember_columns
 from .._data.products import multiply
-from .._typing import Data, Floats, Indices
+from .._typing import Data, Floats, Indices, Names
 
 
 @dataclass(eq=False, repr=False)
@@ -45,7 +43,7 @@ class Path:
     n_iters: Indices
     deviations: Floats
     n_features: int
-    feature_names: NDArray[Any] | None
+    feature_names: Names
 
     @property
     def coefs(self) -> Floats:

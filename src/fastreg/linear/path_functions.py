@@ -48,7 +48,7 @@ def regularization_path(
     >>> from fastreg import Lasso, regularization_path
     >>> path = regularization_path(Lasso(), *load_diabetes(return_X_y=True), alphas=5)
     >>> path.n_nonzero
-    array([ 0,  4,  7, 10, 10])
+    array([ 0,  4,  7,  9, 10])
     """
     if not isinstance(estimator, PenalizedRegressor):
         raise TypeError(

@@ -100,5 +100,9 @@ class Ridge(PenalizedRegressor):
     def _is_quadratic(self) -> bool:
         return True
 
+    def _first_alpha(self, problem: Regression, penalty: Penalty, stopping: Stopping) -> float:
+        penalized = penalty.allowed & (penalty.l2 > 0)
+        return GRID_START * float(np.sum(problem.squares[penalized] / penalty.l2[penalized]))
+
     def _penalty(self, problem: Regression) -> Penalty:
         return build_penalty(self, problem, 0.0, 1 / problem.unit, 2 * problem.unit)

@@ -9,6 +9,16 @@ cdef inline double dot(int n, const double* x, const double* y) noexcept nogil:
     return ddot(&n, <double*>x, &step, <double*>y, &step)
 
 
+cdef inline double total(int n, const double* x) noexcept nogil:
+    cdef int i
+    cdef double a = 0, b = 0, c = 0, d = 0  # four sums, so that none waits for another
+    for i in range(0, n - 3, 4):
+        a, b, c, d = a + x[i], b + x[i + 1], c + x[i + 2], d + x[i + 3]
+    for i in range(n - n % 4, n):
+        a += x[i]
+    return (a + b) + (c + d)
+
+
 cdef inline void axpy(Py_ssize_t n, double scale, const double* x, double* y) noexcept nogil:
     """y += scale * x"""
     cdef Py_ssize_t i

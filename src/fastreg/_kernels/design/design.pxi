@@ -95,15 +95,9 @@ cdef class Design:
         """Take out a vector's part along the root weights, as `correlate` needs where the design is centred."""
         if not self.centred:
             return
-        cdef double[LINE] sums
-        cdef Py_ssize_t i
-        cdef double mean = 0
-        clear(LINE, sums)
-        for i in range(self.n_rows):
-            sums[i % LINE] += vector[i] * (self.roots[i] if self.roots else 1)
-        for i in range(LINE):
-            mean += sums[i] / self.weight
-        for i in range(self.n_rows):
+        cdef Py_ssize_t i, n = self.n_rows
+        cdef double mean = (dot(n, vector, self.roots) if self.roots else total(n, vector)) / self.weight
+        for i in range(n):
             vector[i] -= mean * (self.roots[i] if self.roots else 1)
 
     def describe(self, const double[:, ::1] targets, Team team):

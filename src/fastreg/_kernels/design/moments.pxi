@@ -3,7 +3,7 @@
 cimport cython
 
 cdef enum:
-    SHALLOW_BLOCK = 64  # rows at a time for `gemm` on panels
+    SHALLOW_BLOCK = 64  # rows at a time for `gemm` on panels; twice that where the sums outgrow the cache
     DEEP_BLOCK = 256  # rows at a time for `syrk`
     SHARED_BLOCK = 1024  # rows at a time when the threads share one block
 
@@ -89,7 +89,7 @@ cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) excep
         return 0
     job.sums = Square(arena.take(job.n_lanes * width * padded(width)), padded(width))
     job.block.by_rows |= suits_panels(width)
-    cdef Py_ssize_t depth = SHALLOW_BLOCK if suits_panels(width) else DEEP_BLOCK
+    cdef Py_ssize_t depth = SHALLOW_BLOCK * (1 + (width > 320)) if suits_panels(width) else DEEP_BLOCK
     team.run(sum_lane, job, job.n_lanes, seconds, shape_block(job, depth))
     for j in range(width):
         copy(j + 1, job.sums.data + j * job.sums.stride, out.data + j * out.stride)

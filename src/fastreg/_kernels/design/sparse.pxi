@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 cdef enum:
+    COLUMN_COST = 20  # what visiting a column costs beyond its entries, in entries
     COLUMN_GROUP = 256  # columns in a task
 
 ctypedef fused index_t:
@@ -46,7 +47,7 @@ cdef struct ResidualJob:
 cdef struct ScatterJob:
     void* design
     const double* coef
-    double* lanes  # lazy vectors, each for columns that hold an equal share of the entries
+    double* lanes
     Py_ssize_t n_lanes
 
 
@@ -105,21 +106,30 @@ cdef class SparseDesign(Design):
 
     cdef int apply(self, Matrix coefs, double* out, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t k, n = self.n_rows
-        cdef double seconds = SECONDS_PER_ENTRY * self.n_entries
-        cdef ScatterJob job = ScatterJob(<void*>self, NULL, NULL, count_shares(seconds / 64, self.n_entries // (8 * n)))
+        cdef ScatterJob job = ScatterJob(<void*>self, NULL, NULL, self.count_lanes())
         job.lanes = arena.take(job.n_lanes * (n + 1))
         for k in range(coefs.columns):
             job.coef = coefs.data + k * coefs.stride
-            team.run(scatter_lane, &job, job.n_lanes, seconds)
-            sum_lanes(job.lanes, job.n_lanes, n + 1, job.lanes)
-            copy(n, settle(job.lanes, self), out + k * n)
+            team.run(scatter_lane, &job, job.n_lanes, SECONDS_PER_ENTRY * self.n_entries)
+            copy(n, self.join_lanes(job.lanes, job.n_lanes), out + k * n)
         return arena.release(job.lanes)
 
-    cdef Py_ssize_t first_column_from(self, Py_ssize_t entry) noexcept nogil:
+    # To sum many columns, lanes of about equal work each add theirs to a lazy vector of their own.
+
+    cdef Py_ssize_t count_lanes(self) noexcept nogil:
+        cdef Py_ssize_t most = min(self.n_entries // (16 * self.n_rows), <Py_ssize_t>MOST_LANES)
+        return count_shares(SECONDS_PER_ENTRY * self.n_entries / 32, most)
+
+    cdef double* join_lanes(self, double* lanes, Py_ssize_t n_lanes) noexcept nogil:
+        sum_lanes(lanes, n_lanes, self.n_rows + 1, lanes)
+        return settle(lanes, self)
+
+    cdef Py_ssize_t lane_start(self, Py_ssize_t lane, Py_ssize_t n_lanes) noexcept nogil:
         cdef Py_ssize_t middle, low = 0, high = self.n_features
+        cdef Py_ssize_t work = (self.n_entries + COLUMN_COST * self.n_features) * lane // n_lanes
         while low < high:
             middle = (low + high) // 2
-            if self.starts[middle] < entry:
+            if self.starts[middle] + COLUMN_COST * middle < work:
                 low = middle + 1
             else:
                 high = middle
@@ -149,11 +159,11 @@ cdef void sparse_residual(void* context, Py_ssize_t k, Worker* _worker) noexcept
 
 cdef void scatter_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
     cdef ScatterJob* job = <ScatterJob*>context
-    cdef Py_ssize_t j, length = (<Design>job.design).n_rows + 1, entries = (<Design>job.design).n_entries
-    cdef Py_ssize_t first = (<SparseDesign>job.design).first_column_from(entries * lane // job.n_lanes)
+    cdef Py_ssize_t j, length = (<Design>job.design).n_rows + 1
+    cdef Py_ssize_t first = (<SparseDesign>job.design).lane_start(lane, job.n_lanes)
     cdef Column column
     clear(length, job.lanes + lane * length)
-    for j in range(first, (<SparseDesign>job.design).first_column_from(entries * (lane + 1) // job.n_lanes)):
+    for j in range(first, (<SparseDesign>job.design).lane_start(lane + 1, job.n_lanes)):
         if job.coef[j] != 0:
             column = (<SparseDesign>job.design).column(j)
             column_add(&column, job.coef[j], job.lanes + lane * length, <Design>job.design)

@@ -70,11 +70,11 @@ cdef void cross_column(void* context, Py_ssize_t index, Worker* _worker) noexcep
 cdef int cross_sparse(
     Design design, const Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team
 ) except -1 nogil:
-    cdef Py_ssize_t i, n = design.n_rows, size = chosen.size, total = count_entries(chosen), fresh = 0
-    cdef double seconds = SECONDS_PER_ENTRY * total
+    cdef Py_ssize_t i, n = design.n_rows, size = chosen.size, stored = count_entries(chosen), fresh = 0
+    cdef double seconds = SECONDS_PER_ENTRY * stored
     cdef Py_ssize_t* starts = arena.take_indices(2 * n + size)
     cdef CrossJob job = CrossJob(
-        chosen, gram, first, n, count_shares(seconds, total // (64 * size)), design.weight,
+        chosen, gram, first, n, count_shares(seconds, stored // (64 * size)), design.weight,
         starts, starts + n, NULL, starts + 2 * n, NULL,
     )
     for i in range(first, size):
@@ -84,10 +84,10 @@ cdef int cross_sparse(
     starts[0] = 0
     for i in range(1, n):
         starts[i] = starts[i - 1] + job.filled[i - 1]
-    job.entries = <RowEntry*>arena.take(blocks_in(total * sizeof(RowEntry) + fresh * sizeof(int), sizeof(double)))
-    job.lengths = <int*>(job.entries + total)
+    job.entries = <RowEntry*>arena.take(blocks_in(stored * sizeof(RowEntry) + fresh * sizeof(int), sizeof(double)))
+    job.lengths = <int*>(job.entries + stored)
     team.run(sort_band, &job, job.n_bands, seconds)
-    team.run(cross_column, &job, size - first, SECONDS_PER_ENTRY * fresh * (1 + total // n))
+    team.run(cross_column, &job, size - first, SECONDS_PER_ENTRY * fresh * (1 + stored // n))
     mirror_columns(team, gram, first, size)
     arena.release(job.entries)
     return arena.release(starts)

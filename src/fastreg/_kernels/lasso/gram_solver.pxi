@@ -5,11 +5,16 @@ cimport cython
 cdef double SMALL_PIVOT = 1e-7  # below this a Gram matrix keeps under nine digits of the coefficients
 cdef double TIED_PIVOT = 1e-11  # below this, columns whose coefficients stay modest are dependent, not merely close
 cdef double GREAT_BULK = 1e3  # terms this many times the size of y cancel too much to trust a Gram matrix
+cdef double NULL_DIRECTION = 1e-13  # columns that cancel to this share of their lengths are dependent
+cdef double BEYOND_NOISE = 1e3  # a violation this many times the rounding error is clear
 cdef double TIGHTENING = 0.03  # of the slack in each gradient, when the gap is still too wide
 cdef double FLOPS_RATIO = 30  # a factorization of k columns takes as long as k / FLOPS_RATIO solves
 
 cdef enum:
-    PATIENT_ROUNDS = 10  # after these, rounding error may be all that keeps a fit going
+    # After some rounds in a row that find no clear violator, rounding error may be all that keeps a fit going.
+    # Chasing it along a null direction would inflate the coefficients, so first allow more, then turn to the rows.
+    PATIENT_ROUNDS = 2
+    MOST_CRAWLING = 5
     STALE_SOLVES = 12  # solves that one alpha typically costs with an outdated factor
 
 
@@ -43,9 +48,10 @@ cdef class GramSolver:
         The gradient is kept current. It starts so but for the step `unseen`, which is NULL unless it ends a forecast.
         """
         cdef Py_ssize_t slot, rounds = 0, size = self.working.chosen.size
-        cdef Py_ssize_t crawling = 0  # rounds in a row that found no new column and still fell short
+        cdef Py_ssize_t crawling = 0
         cdef double rounding, slack = goal / (self.working.bulk() + sqrt(self.working.target.square)) if goal else 0
-        cdef bint settled = False, moved
+        cdef double violated
+        cdef bint settled = False
         self.working.complete_gram()
         if unseen:
             for slot in range(size):
@@ -54,14 +60,14 @@ cdef class GramSolver:
             self.sweep(max(slack, self.working.rounding()))
         while not settled and rounds < most_rounds:
             rounds += 1
-            rounding = self.working.rounding() * (1 if rounds < PATIENT_ROUNDS else LENIENCE / 2)
+            rounding = self.working.rounding() * (LENIENCE / 2 if crawling >= PATIENT_ROUNDS else 1)
             settled = self.newton(max(slack, rounding), False)
-            moved = self.sweep(max(slack, rounding))
-            settled &= not moved
-            crawling = 0 if moved else crawling + 1
+            violated = self.sweep(max(slack, rounding))
+            settled &= violated == 0
+            crawling = 0 if violated > BEYOND_NOISE * rounding else crawling + 1
             if settled and slack > rounding and not self.working.is_within(goal):
                 settled, slack, crawling = False, slack * TIGHTENING, 0
-            if crawling == PATIENT_ROUNDS or settled and self.is_doubtful():
+            if self.is_doubtful() if settled else crawling == MOST_CRAWLING:
                 return rounds + self.solve_on_rows(most_rounds - rounds)
         return rounds
 
@@ -88,15 +94,17 @@ cdef class GramSolver:
         self.working.find_residual(self.residual.data)
         return self.working.find_gradient(self.residual.data)
 
-    cdef bint sweep(self, double rounding) noexcept nogil:
-        """Update once each coordinate that is held at zero or a bound against its gradient, the worst first."""
+    cdef double sweep(self, double rounding) noexcept nogil:
+        """Update once each coordinate held at zero or a bound against its gradient, the worst first.
+
+        Return the worst violation met, for a column of unit length, or 0 if none was beyond `rounding`.
+        """
         cdef Py_ssize_t i, slot, best, count = 0, size = self.working.chosen.size
         cdef const Penalty* penalty = &self.working.penalty
         cdef double* coef = self.working.coef
         cdef double* gradient = self.working.gradient
         cdef const double* square = self.working.square
-        cdef double excess, worst, updated
-        cdef bint moved = False
+        cdef double excess, worst, updated, worst_of_all = 0
         for slot in range(size):
             if (self.working.rank[slot] < 0) & ((fabs(gradient[slot]) > penalty.l1[slot]) | (coef[slot] != 0)):
                 self.waiting[count] = slot
@@ -109,12 +117,22 @@ cdef class GramSolver:
                 if excess > worst:
                     best, worst = i, excess
             if best < 0:
-                return moved
-            slot, moved, count = self.waiting[best], True, count - 1
+                return worst_of_all
+            slot, worst_of_all, count = self.waiting[best], max(worst, worst_of_all), count - 1
             self.waiting[best] = self.waiting[count]
             updated = minimize_coordinate(penalty, slot, gradient[slot] + square[slot] * coef[slot], square[slot])
             axpy(size, coef[slot] - updated, self.working.gram_column(slot), gradient)
             coef[slot] = updated
+
+    cdef Py_ssize_t drop_held(self) except -1 nogil:
+        """Take the coefficients at zero or a bound out of the factor and the slope. Return how many."""
+        cdef Py_ssize_t i, size = self.factor.size
+        for i in range(size - 1, -1, -1):
+            if not self.working.is_free(self.factor.slots[i]):
+                close_gap(self.slope, i, self.factor.size)
+                self.factor.remove(i)
+                self.working.team.checkpoint()
+        return size - self.factor.size
 
     cdef int update_factor(self) except -1 nogil:
         """Make the factor hold the free columns. Start it anew when that costs less than living with an old l2."""
@@ -125,10 +143,7 @@ cdef class GramSolver:
         if outdated and self.wasted_solves + STALE_SOLVES > self.factor.size / FLOPS_RATIO:
             self.factor.forget()
             self.wasted_solves = 0
-        for i in range(self.factor.size - 1, -1, -1):
-            if not self.working.is_free(self.factor.slots[i]):
-                self.factor.remove(i)
-                self.working.team.checkpoint()
+        self.drop_held()
         size = self.factor.size
         for slot in range(self.working.chosen.size):
             if (self.working.rank[slot] < 0) & (self.working.coef[slot] != 0) and self.working.is_free(slot):
@@ -142,8 +157,8 @@ cdef class GramSolver:
         This is conjugate gradients preconditioned by the factor. With an exact factor, that is one Newton step.
         Return whether the columns left are optimal.
         """
-        cdef Py_ssize_t i, slot, blocker, size, solves = 0
-        cdef double decrement = 0, previous, momentum, length
+        cdef Py_ssize_t i, slot, size, solves = 0
+        cdef double decrement = 0, previous, momentum
         self.update_factor()
         clear(self.working.chosen.size, self.step)
         for i in range(self.factor.size):
@@ -155,7 +170,7 @@ cdef class GramSolver:
             copy(size, self.slope, self.solved)
             self.factor.solve(self.solved)
             previous, decrement = decrement, dot(size, self.slope, self.solved)
-            if not decrement > (self.slope_noise() if on_rows else 0):
+            if not decrement > 0:
                 break
             if solves == 0:
                 copy(size, self.solved, self.direction)
@@ -165,13 +180,9 @@ cdef class GramSolver:
                 for i in range(size):
                     self.direction[i] = self.solved[i] + momentum * self.direction[i]
                     self.factored[i] = self.slope[i] + momentum * self.factored[i]
-            length = decrement / (self.curvature_on_rows() if on_rows else self.curvature())
-            blocker = self.advance(length)
-            solves += 1
-            if blocker >= 0:
-                close_gap(self.slope, blocker, size)
-                self.factor.remove(blocker)
-                solves = 0
+            if not (self.advance_on_rows() if on_rows else self.advance(decrement / self.curvature(), False)):
+                break
+            solves = 0 if self.drop_held() else solves + 1
         return on_rows or self.update_gradient(rounding)
 
     cdef bint is_flat(self, double rounding) noexcept nogil:
@@ -181,13 +192,18 @@ cdef class GramSolver:
                 return False
         return True
 
-    cdef double slope_noise(self) noexcept nogil:
-        """The rounding error of slope @ solved. Below it a step would chase noise along a null direction."""
+    cdef bint advance_on_rows(self) noexcept nogil:
+        """`advance` with the true curvature, taking care not to chase rounding noise along a null direction."""
         cdef Py_ssize_t i
-        cdef double bulk = 0
+        cdef double bulk = 0, relief = 0  # the summed lengths of the direction's terms; the penalty's fall along it
+        cdef double descent = dot(self.factor.size, self.slope, self.direction), curvature = self.curvature_on_rows()
         for i in range(self.factor.size):
-            bulk += fabs(self.solved[i]) * self.working.norm[self.factor.slots[i]]
-        return 2 * DBL_EPSILON * sqrt(self.working.target.square) * bulk
+            bulk += fabs(self.direction[i]) * self.working.norm[self.factor.slots[i]]
+            relief -= self.direction[i] * self.working.penalty_slope(self.factor.slots[i])
+        cdef double noise = gradient_rounding(0, self.working.design.n_rows, self.working.target.square) * bulk
+        if curvature > (NULL_DIRECTION * bulk) * (NULL_DIRECTION * bulk):
+            return descent > noise and self.advance(descent / curvature, False)
+        return relief > noise and self.advance(2 * self.working.bulk() / bulk, True)
 
     cdef double curvature(self) noexcept nogil:
         """Fill `curved`, for the Hessian with its jitter, and return its product with the direction."""
@@ -212,8 +228,8 @@ cdef class GramSolver:
             ridge += shrinkage * self.direction[i]
         return max(0.0, lazy_dot(change, change, self.working.design)) + ridge
 
-    cdef Py_ssize_t advance(self, double length) noexcept nogil:
-        """Move along the direction by `length`, or to the first zero or bound; return that one's position, or -1."""
+    cdef bint advance(self, double length, bint only_to_edge) noexcept nogil:
+        """Move along the direction by `length`, or to the first zero or bound. Return whether it could."""
         cdef Py_ssize_t i, slot, blocker = -1
         cdef const Penalty* penalty = &self.working.penalty
         cdef double* coef = self.working.coef
@@ -224,17 +240,16 @@ cdef class GramSolver:
             edge = 0 if (penalty.l1[slot] > 0) & ((coef[slot] > 0) != (way > 0)) else edge
             if length * fabs(way) > fabs(edge - coef[slot]):
                 blocker, landing, length = i, edge, fabs((edge - coef[slot]) / way)
-        if not 0 <= length < INFINITY:
-            clear(self.factor.size, self.slope)
-            return -1
+        if not 0 <= length < INFINITY or only_to_edge and blocker < 0:
+            return False
         for i in range(self.factor.size):
             slot, way = self.factor.slots[i], length * self.direction[i]
             self.step[slot] += way
-            coef[slot] = clip(coef[slot] + way, penalty.low[slot], penalty.high[slot])
+            coef[slot] = confine(penalty, slot, coef[slot], coef[slot] + way)
         axpy(self.factor.size, -length, self.curved, self.slope)
         if blocker >= 0:
             coef[self.factor.slots[blocker]] = landing
-        return blocker
+        return True
 
     cdef int update_gradient(self, double rounding) except -1 nogil:
         """Bring the gradient up to date after a Newton step, which has already found it for its own columns."""

@@ -2,8 +2,8 @@
 
 cimport cython
 
-cdef double DENSE_GRAM = 4  # a dense working set is factored while it has at most this many columns a row
-cdef double TYPICAL_SWEEPS = 15.0  # for one alpha, on a well-conditioned sparse design
+cdef double TYPICAL_SWEEPS = 15.0  # for one alpha, on a well-conditioned design
+cdef double FIRST_SOLVES = 3  # finding the support with a new factor takes as long as this many alphas of a path
 cdef double FURTHEST_REACH = 2  # of a forecast along the path, in units of the last step
 
 cdef enum:
@@ -38,15 +38,12 @@ cdef class InnerSolver:
         self.gram_setup = (1 - known * known) * SECONDS_PER_FLOP * size * size * size / 3 + (1 - known) * entries * (
             SECONDS_PER_ENTRY * entries / n if self.working.design.is_sparse else SECONDS_PER_FLOP * size
         )
+        self.gram_setup += (1 - known) * FIRST_SOLVES * self.gram_solve
         if size > LARGEST_GRAM:
             self.gram_setup, self.uses_gram = INFINITY, False
-        elif exact or self.is_in_debt():
-            pass
-        elif self.working.design.is_sparse:
-            saving = TYPICAL_SWEEPS * SECONDS_PER_ENTRY * entries - self.gram_solve
+        elif not (exact or self.is_in_debt() or size <= (EXACT_SUPPORT if n_alphas >= 1 else FEW_FEATURES)):
+            saving = TYPICAL_SWEEPS * self.working.design.seconds_per_entry * entries - self.gram_solve
             self.uses_gram = self.gram_setup < n_alphas * saving
-        else:
-            self.uses_gram = size <= DENSE_GRAM * n
         if not self.uses_gram:
             self.on_gram.factor.forget()
             self.working.gram_size = 0
@@ -74,7 +71,7 @@ cdef class InnerSolver:
         self.on_residuals.seconds = self.debt - self.gram_solve
         rounds = self.on_residuals.solve(unseen, goal, most_rounds, self.gram_setup)
         self.debt = max(0.0, self.on_residuals.seconds)
-        if self.debt > self.gram_setup:
+        if self.on_residuals.gave_up or self.debt > PATIENCE * self.gram_setup:
             self.debt = INFINITY
         return rounds
 

@@ -10,6 +10,8 @@ from libc.math cimport INFINITY, copysign, fabs, isinf
 
 # The certificate allows this many times the rounding error that the solvers aim for.
 cdef double LENIENCE = 8
+# Terms more than this many times the size of y earn no further allowance, or wild coefficients would always pass.
+cdef double MOST_BULK = 1e10
 
 cdef struct Penalty:
     double* l1
@@ -71,7 +73,8 @@ cdef inline double conjugate(const Penalty* penalty, Py_ssize_t j, double slope)
 
 cdef inline double gradient_rounding(double bulk, Py_ssize_t n_rows, double target_square) noexcept nogil:
     """For a column of unit length: the error from a residual whose terms' lengths sum to `bulk`, then from the sum."""
-    return DBL_EPSILON * (4 * bulk + (16 + sqrt(n_rows)) * sqrt(target_square))
+    cdef double size = sqrt(target_square)
+    return DBL_EPSILON * (4 * min(bulk, MOST_BULK * size) + (16 + sqrt(n_rows)) * size)
 
 
 cdef struct Point:

@@ -4,11 +4,11 @@
 # It keeps only how the residual has changed since the gradient was last known, so small steps keep their digits.
 
 cimport cython
+from libc.math cimport hypot, log
 
 cdef enum:
     MEMORY = 4  # steps whose span is searched
     SWEEPS_A_ROUND = 40
-    COLUMN_COST = 20  # what visiting a column costs beyond its entries, in entries
 
 # A coordinate is revisited if it gained HOT times the sweep's average for its cost, and again while it gains
 # STILL_HOT times that. Nearly equal columns need hundreds of visits, and in text they are short.
@@ -17,7 +17,9 @@ cdef double REVISIT_SHARE = 0.4  # of a sweep's time
 cdef double NEAR = 0.95  # a zero is swept if its gradient is past this share of its threshold
 cdef double OPTIMISM = 2.0  # the gradients that a sweep meets overstate the gap that it leaves
 cdef double FIRST_ROUND_GAIN = 30.0  # by then the support has settled, and the zeros deserve another look
-cdef double SPAN_JITTER = 1e-10  # the last steps are often nearly parallel
+cdef double PATIENCE = 3  # times the Gram solver's cost that sweeps may take, while their end seems near
+cdef double SPAN_JITTER = 1e-8  # the last steps are often nearly parallel
+cdef double IMAGE_TOLERANCE = 1e-13  # as a share of |y|
 
 
 @cython.final
@@ -26,6 +28,7 @@ cdef class ResidualSolver:
     cdef Py_ssize_t length  # of a lazy vector
     cdef double* change  # of the residual, since the gradient was `known`
     cdef double* images  # A @ step for each of the last steps, then for the move that combines them
+    cdef double[MEMORY] errors  # about how far rounding has taken each image from A @ step
     # By slot:
     cdef double* known
     cdef double* before  # the coefficients before the last sweep
@@ -37,6 +40,7 @@ cdef class ResidualSolver:
     cdef Py_ssize_t n_members, n_steps
     cdef uint64_t draws
     cdef double seconds  # a guess at the time spent, for the caller to reset
+    cdef bint gave_up  # because the Gram solver would be done sooner
 
     def __cinit__(self, WorkingSet working):
         cdef Py_ssize_t stride = padded(working.design.n_features)
@@ -55,9 +59,10 @@ cdef class ResidualSolver:
         """
         cdef Py_ssize_t rounds = 0, size = self.working.chosen.size
         self.working.arena.reserve(&self.steps, (MEMORY + 1) * size)
-        self.n_steps = 0
+        cdef double previous, start, pace, gap = INFINITY
+        self.n_steps, self.gave_up = 0, False
         while True:
-            rounds += 1
+            rounds, start = rounds + 1, self.seconds
             clear(self.length, self.change)
             if unseen and rounds == 1:
                 find_residual(self.working.design, &self.working.chosen, NULL, unseen, self.change)
@@ -70,7 +75,14 @@ cdef class ResidualSolver:
                 self.relax(-1, INFINITY)
             self.working.find_gradient(self.change)
             axpy(size, 1, self.known, self.working.gradient)
-            if self.working.is_within(goal) or rounds >= most_rounds or self.seconds > most_seconds:
+            previous, gap = gap, self.working.gap(self.working.coef, size, self.working.target.square)
+            if gap <= 0.99 * goal or rounds >= most_rounds:
+                return rounds
+            # The time still needed, at this round's pace.
+            pace = max(log(previous / gap), 0.1) / (self.seconds - start)
+            self.gave_up = self.seconds > most_seconds / 2 and log(gap / goal) > pace * most_seconds
+            self.gave_up |= self.seconds > PATIENCE * most_seconds
+            if self.gave_up:
                 return rounds
 
     cdef void choose_members(self, bint only_unpenalized) noexcept nogil:
@@ -168,6 +180,8 @@ cdef class ResidualSolver:
         cdef double* move = self.steps.data + MEMORY * size
         cdef double* moved = self.images + MEMORY * length  # comes holding the change before the sweep
         cdef double[MEMORY] weights
+        cdef double error = 0
+        self.errors[newest] = DBL_EPSILON * sqrt(dot(length, moved, moved) + dot(length, self.change, self.change))
         self.n_steps += 1
         for i in range(size):
             step[i] = self.working.coef[i] - self.before[i]
@@ -178,7 +192,15 @@ cdef class ResidualSolver:
             return
         gemv(b"N", size, count, 1, self.steps.data, size, weights, 0, move)
         gemv(b"N", length, count, 1, self.images, length, weights, 0, moved)
+        for i in range(count):
+            error = hypot(error, weights[i] * self.errors[i])
+        if error > IMAGE_TOLERANCE * sqrt(self.working.target.square):  # the weights have magnified rounding errors
+            find_residual(self.working.design, &self.working.chosen, NULL, move, moved)
+            for i in range(length):
+                moved[i] = -moved[i]
+            error = DBL_EPSILON * sqrt(self.working.target.square)
         if self.try_move(move, moved):
+            self.errors[newest] += error
             axpy(size, 1, move, step)
             axpy(length, 1, moved, image)
 

@@ -1,100 +1,148 @@
 # Ridge by preconditioned conjugate gradients, for sparse data whose Gram matrix would cost too much.
+#
+# With slope = A.T @ r - ridge * w and z = preconditioner * slope, the next direction is d = z + momentum * d, and
+# A @ d = A @ z + momentum * A @ d. A column's z is known as soon as it has met r, so one pass over A makes a step.
 
 cimport cython
+
+cdef double UNPENALIZED_FALL = 1e-4  # how much further the estimated gap must fall, when the true one is still open
+
+cdef struct Sums:
+    double decrement  # slope @ z
+    double ridge_zz, ridge_zd  # z @ (ridge * z) and z @ (ridge * d)
+    double gap  # twice the duality gap, where every column is penalized
+
+cdef struct ConjugateJob:
+    void* design
+    const double* ridge
+    const double* preconditioner
+    const double* residual
+    double* coef
+    double* z
+    double* direction
+    double momentum, length  # of the last step, which the pass has yet to apply to `direction` and `coef`
+    Py_ssize_t n_lanes
+    double* images  # each lane's share of A @ z, as a lazy vector
+    Sums[MOST_LANES] sums
+
+
+cdef void conjugate_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
+    cdef ConjugateJob* job = <ConjugateJob*>context
+    cdef Py_ssize_t j, length = (<Design>job.design).n_rows + 1
+    cdef Py_ssize_t first = (<SparseDesign>job.design).lane_start(lane, job.n_lanes)
+    cdef double* image = job.images + lane * length
+    cdef double slope, z
+    cdef Sums sums = Sums(0, 0, 0, 0)
+    cdef Column column
+    clear(length, image)
+    for j in range(first, (<SparseDesign>job.design).lane_start(lane + 1, job.n_lanes)):
+        if job.preconditioner[j] == 0:
+            continue
+        column = (<SparseDesign>job.design).column(j)
+        job.direction[j] = job.z[j] + job.momentum * job.direction[j]
+        job.coef[j] += job.length * job.direction[j]
+        slope = sparse_dot(&column, job.residual) - job.ridge[j] * job.coef[j]
+        z = job.preconditioner[j] * slope
+        job.z[j] = z
+        column_add(&column, z, image, <Design>job.design)
+        sums.decrement += slope * z
+        sums.ridge_zz += job.ridge[j] * z * z
+        sums.ridge_zd += job.ridge[j] * z * job.direction[j]
+        sums.gap += slope * slope / (job.ridge[j] or (<Design>job.design).lengths[j])
+    job.sums[lane] = sums
 
 
 @cython.final
 cdef class ConjugateGradients:
     """Minimize |y - A @ w|**2 / 2 + ridge @ w**2 / 2. An unknown whose `preconditioner` is 0 stays at zero."""
-    cdef Design design
+    cdef SparseDesign design
     cdef Team team
     cdef Arena arena
     cdef object inputs  # keeps the arrays alive
     cdef const double* y
-    cdef const double* preconditioner
+    cdef ConjugateJob job
     cdef Penalty penalty
     cdef double* norms
-    cdef double* gradient  # A.T @ residual
-    cdef double* direction
-    cdef double* scratch
     cdef double* residual
     cdef double* image  # A @ direction
 
-    def __cinit__(self, Design design, y, ridge, preconditioner, Team team):
-        cdef Py_ssize_t j, p = design.n_features
+    def __cinit__(self, SparseDesign design, y, ridge, preconditioner, Team team):
+        cdef Py_ssize_t j, n = design.n_rows, p = design.n_features, n_lanes = design.count_lanes()
         self.design, self.team, self.arena, self.inputs = design, team, Arena(), (y, ridge, preconditioner)
-        self.y, self.preconditioner = address(y), address(preconditioner)
-        cdef double* block = self.arena.take(7 * p + 2 * design.n_rows)
-        self.penalty = Penalty(block, address(ridge), block + p, block + 2 * p)
-        self.norms, self.gradient, self.direction = block + 3 * p, block + 4 * p, block + 5 * p
-        self.scratch, self.residual, self.image = block + 6 * p, block + 7 * p, block + 7 * p + design.n_rows
+        cdef double* block = self.arena.take(6 * p + 2 * n + n_lanes * (n + 1))
+        self.y, self.penalty = address(y), Penalty(block, address(ridge), block + p, block + 2 * p)
+        self.norms, self.residual, self.image = block + 3 * p, block + 6 * p, block + 6 * p + n
+        self.job.design, self.job.ridge = <void*>design, address(ridge)
+        self.job.preconditioner = address(preconditioner)
+        self.job.residual, self.job.z, self.job.direction = self.residual, block + 4 * p, block + 5 * p
+        self.job.n_lanes, self.job.images = n_lanes, self.image + n
         for j in range(p):
-            self.penalty.high[j] = INFINITY if self.preconditioner[j] else 0
+            self.penalty.high[j] = INFINITY if self.job.preconditioner[j] else 0
             self.penalty.l1[j], self.penalty.low[j], self.norms[j] = 0, -self.penalty.high[j], norm(design.lengths[j])
 
     def solve(self, double[::1] coef, double goal, Py_ssize_t most_steps):
         """Improve `coef` in place until its duality gap is at most `goal`. Return the gap and the steps taken."""
         cdef Py_ssize_t steps = 0
-        cdef double gap
+        cdef double gap = INFINITY, aim = 0.99 * goal
+        self.job.coef = &coef[0]
         with nogil:
-            gap = self.restart(&coef[0])
+            self.find_residual()
             while not gap <= goal and steps < most_steps:
-                steps += self.descend(&coef[0], goal, most_steps - steps)
-                gap = self.restart(&coef[0])  # the certificate must not rest on a residual that may have drifted
+                steps += self.descend(aim, most_steps - steps)
+                self.find_residual()  # the certificate must not rest on a residual that may have drifted
+                gap, aim = self.certify(), aim * UNPENALIZED_FALL
         return gap, steps
 
-    cdef double restart(self, double* coef) except? -1 nogil:
+    cdef int find_residual(self) except -1 nogil:
         cdef Py_ssize_t n = self.design.n_rows, p = self.design.n_features
+        self.design.apply(Matrix(self.job.coef, p, 1, p, False), self.image, self.arena, self.team)
         copy(n, self.y, self.residual)
-        if dot(p, coef, coef) != 0:
-            self.design.apply(Matrix(coef, p, 1, p, False), self.image, self.arena, self.team)
-            axpy(n, -1, self.image, self.residual)
-        self.find_gradient()
-        return self.gap(coef)
+        axpy(n, -1, self.image, self.residual)
+        self.design.centre(self.residual)
+        return 0
 
-    cdef int find_gradient(self) except -1 nogil:
-        cdef Py_ssize_t n = self.design.n_rows
-        copy(n, self.residual, self.image)
-        self.design.centre(self.image)
-        return self.design.correlate(Matrix(self.image, n, 1, n, False), self.gradient, NULL, self.arena, self.team)
-
-    cdef double gap(self, const double* coef) noexcept nogil:
+    cdef double certify(self) except? -1 nogil:
         cdef Py_ssize_t j, n = self.design.n_rows, p = self.design.n_features
+        cdef double* gradient = self.job.z
+        cdef double* scratch = self.job.direction
+        self.design.correlate(Matrix(self.residual, n, 1, n, False), gradient, NULL, self.arena, self.team)
         for j in range(p):
-            self.scratch[j] = fabs(coef[j])
-        cdef double rounding = LENIENCE * gradient_rounding(dot(p, self.scratch, self.norms), n, dot(n, self.y, self.y))
-        cdef Point point = Point(p, coef, self.gradient, self.norms, rounding, dot(n, self.residual, self.residual))
-        return duality_gap(&self.penalty, point, self.scratch)
+            scratch[j] = fabs(self.job.coef[j])
+        cdef double rounding = LENIENCE * gradient_rounding(dot(p, scratch, self.norms), n, dot(n, self.y, self.y))
+        cdef Point point = Point(p, self.job.coef, gradient, self.norms, rounding, dot(n, self.residual, self.residual))
+        return duality_gap(&self.penalty, point, scratch)
 
-    cdef Py_ssize_t descend(self, double* coef, double goal, Py_ssize_t most_steps) except -1 nogil:
-        cdef Py_ssize_t j, steps = 0, n = self.design.n_rows, p = self.design.n_features
-        cdef const double* ridge = self.penalty.l2
-        cdef const double* preconditioner = self.preconditioner
-        cdef double* slope = self.gradient
-        cdef double* scaled = self.scratch
-        cdef double* direction = self.direction
-        cdef double gap, momentum, length, previous, decrement = INFINITY, next_look = INFINITY
-        clear(p, direction)
+    cdef Py_ssize_t descend(self, double aim, Py_ssize_t most_steps) except -1 nogil:
+        """Take at least one step, and stop once the gap seems to be under `aim`."""
+        cdef Py_ssize_t i, steps = 0, n = self.design.n_rows
+        cdef double momentum, decrement = INFINITY, ridge_dd = 0
+        cdef Sums sums
+        self.job.momentum = self.job.length = 0
+        clear(2 * self.design.n_features, self.job.z)
+        clear(n, self.image)
         while True:
-            for j in range(p):
-                slope[j] -= ridge[j] * coef[j]
-                scaled[j] = preconditioner[j] * slope[j]
-            previous, decrement = decrement, dot(p, slope, scaled)
-            momentum, steps = decrement / previous, steps + 1
-            for j in range(p):
-                direction[j] = scaled[j] + momentum * direction[j]
-                scaled[j] = ridge[j] * direction[j]
-            self.design.apply(Matrix(direction, p, 1, p, False), self.image, self.arena, self.team)
-            length = dot(p, slope, direction) / (dot(n, self.image, self.image) + dot(p, scaled, direction))
-            if not 0 < length < INFINITY:
+            sums = self.sweep()
+            if steps == most_steps or steps and sums.gap <= 2 * aim:
                 return steps
-            axpy(p, length, direction, coef)
-            axpy(n, -length, self.image, self.residual)
-            if steps == most_steps:
+            momentum, decrement, steps = sums.decrement / decrement, sums.decrement, steps + 1
+            for i in range(n):
+                self.image[i] = self.job.images[i] + momentum * self.image[i]
+            ridge_dd = sums.ridge_zz + momentum * (2 * sums.ridge_zd + momentum * ridge_dd)
+            self.job.momentum, self.job.length = momentum, decrement / (dot(n, self.image, self.image) + ridge_dd)
+            if not 0 < self.job.length < INFINITY:
                 return steps
-            self.find_gradient()
-            if decrement < next_look or steps % 8 == 0:  # the gap falls about as the decrement does, and costs more
-                gap = self.gap(coef)
-                if gap <= 0.9 * goal:
-                    return steps
-                next_look = decrement * max(2 * goal / gap, 1e-2)
+            axpy(n, -self.job.length, self.image, self.residual)
+            self.design.centre(self.residual)
+
+    cdef Sums sweep(self) except * nogil:
+        """Make the pass, and leave A @ z as the first of the images."""
+        cdef Py_ssize_t lane
+        cdef Sums whole = Sums(0, 0, 0, 0)
+        self.team.run(conjugate_lane, &self.job, self.job.n_lanes, 2 * SECONDS_PER_ENTRY * self.design.n_entries)
+        self.design.join_lanes(self.job.images, self.job.n_lanes)
+        for lane in range(self.job.n_lanes):
+            whole.decrement += self.job.sums[lane].decrement
+            whole.ridge_zz += self.job.sums[lane].ridge_zz
+            whole.ridge_zd += self.job.sums[lane].ridge_zd
+            whole.gap += self.job.sums[lane].gap
+        return whole

@@ -43,5 +43,5 @@ def warn_of_gaps(gaps: Floats, null_objective: float, alphas: Floats, stopping: 
             f"{gaps[worst] / null_objective:.2e} of the intercept-only model's objective, and tol is "
             f"{stopping.tol:.2e}. Raise max_iter (now {stopping.max_iter}), tol or alpha.",
             ConvergenceWarning,
-            stacklevel=5,
+            stacklevel=6,
         )

@@ -10,8 +10,10 @@ from ..._typing import Floats
 from ..penalty import Penalty
 from .solutions import NeedsRows, Solutions, Stopping, concatenate
 
-# Once a working set holds this share of a tall X, the whole Gram matrix takes less time and memory.
-WORKING_SHARE = 1 / 8
+# A tall X is summed into its Gram matrix once a working set would hold more than WORKING_SHARE of it and
+# SPARE_CELLS. Up to SWEPT_COLUMNS for each alpha, that is also quicker than a working set of QUICK_SHARE.
+WORKING_SHARE, SPARE_CELLS = 1 / 8, 4_000_000
+QUICK_SHARE, SWEPT_COLUMNS = 1 / 3, 800
 # Certifying one alpha from the rows takes as long as this many columns of the Gram matrix.
 COLUMNS_PER_ALPHA = 4
 LEAST_GRID_RATIO = 1e-3  # the l1_ratio that an automatic grid counts on, at least
@@ -24,7 +26,7 @@ def descend(
     p, parts = problem.n_features, []
     while True:
         solver = _new_solver(problem, index, penalty, stopping, start)
-        parts.append(Solutions(*solver.solve(alphas, _largest_working_set(problem))))
+        parts.append(Solutions(*solver.solve(alphas, _largest_working_set(problem, len(alphas)))))
         if (done := len(parts[-1].gaps)) == len(alphas):
             return concatenate(parts)
         alphas, start = alphas[done:], parts[-1].column(-1, p) if done else start
@@ -39,7 +41,9 @@ def prepare_descent(problem: Regression, penalty: Penalty, alphas: Floats) -> No
     if isinstance(problem, RowRegression) and problem.design.has_rows and problem.can_use_moments:
         n_solves = len(alphas) * len(problem.correlations)
         if problem.sample.X.size <= COLUMNS_PER_ALPHA * n_solves * problem.n_rows or (
-            problem.is_dense and n_solves > 1 and np.mean(np.abs(problem.correlations) > alphas[-1] * penalty.l1) > 0.5
+            problem.is_dense
+            and problem.n_features <= SWEPT_COLUMNS * n_solves
+            and np.mean(np.abs(problem.correlations) > alphas[-1] * penalty.l1) > 0.5
         ):
             problem.gram()
 
@@ -59,9 +63,11 @@ def _new_solver(
     return core.PathSolver(problem.design, problem.target(index), penalty.table, start, *stopping, problem.team)
 
 
-def _largest_working_set(problem: Regression) -> int:
+def _largest_working_set(problem: Regression, n_alphas: int) -> int:
     if isinstance(problem, RowRegression) and problem.design.has_rows and problem.can_use_moments and problem.is_dense:
-        return int(WORKING_SHARE * problem.n_features)
+        n, p = problem.sample.X.shape
+        affordable = max(WORKING_SHARE * p, SPARE_CELLS / n)
+        return int(min(affordable, QUICK_SHARE * p) if p <= SWEPT_COLUMNS * n_alphas else affordable)
     return sys.maxsize
 
 

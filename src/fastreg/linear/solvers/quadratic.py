@@ -9,6 +9,7 @@ from ..._kernels import core
 from ..._typing import Floats, Indices
 from ..penalty import Penalty
 from .closed_form import solve_dual, solve_primal
+from .descent import descend
 from .solutions import Solutions, Stopping
 from .spectrum import decompose, decompose_carefully
 
@@ -52,6 +53,9 @@ def _solve_one(
     """The coefficients, gaps and rounds for some targets. Iterate while that is cheaper than factoring would be."""
     most_steps, trial_steps = STEPS_A_ROUND * stopping.max_iter, _steps_worth_trying(problem)
     if isinstance(problem, RowRegression) and trial_steps >= FEWEST_STEPS:
+        if alpha and used.sum() <= EXACT_FEATURES:  # most columns are empty or excluded
+            few = [descend(problem, index, penalty, np.array([alpha]), stopping, None) for index in targets]
+            return np.array([one.column(0, len(used)) for one in few]), np.hstack([one.gaps for one in few]), 1
         steps = int(min(trial_steps / len(targets), most_steps))
         gaps, rounds = _iterate(problem, penalty, used, alpha, targets, coefs, stopping.tol, steps)
         if trial_steps == np.inf or (gaps <= stopping.tol * problem.target_squares[targets] / 2).all():

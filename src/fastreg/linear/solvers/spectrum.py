@@ -14,7 +14,7 @@ from ..._data.regression import Regression, RowRegression
 from ..._typing import Floats
 from ..penalty import Penalty
 from .dual import Dual
-from .orthogonal import graded_svd, least_penalty_basis
+from .orthogonal import penalized_svd
 from .solutions import EPSILON, NeedsRows
 
 # An eigendecomposition loses the digits of the ratio between its largest and least values, once alpha is added.
@@ -22,7 +22,7 @@ WIDEST_SPREAD = 1e5
 # A sparse X is read as dense blocks only where the work, or for wide data the one block, stays this small.
 MOST_SPARSE_FLOPS = 1e12
 MOST_SPARSE_CELLS = 1e7
-VANISHING = 1e-36  # a penalty this small beside a column's squared length is none
+UNPENALIZED = 1e100  # the value of a direction that no alpha shrinks
 
 
 class Spectrum(ABC):
@@ -70,8 +70,6 @@ class PrimalSpectrum(Spectrum):
 
 @dataclass
 class DualSpectrum(Spectrum):
-    """The unpenalized columns are directions of U with an infinite value."""
-
     dual: Dual
     values: Floats
     left: Floats
@@ -117,7 +115,7 @@ def _from_kernel(problem: RowRegression, weights: Floats, used: np.ndarray, leas
     if not values[-1] <= WIDEST_SPREAD * (values[dual.basis.shape[1]] + least_alpha):
         return None
     n_free, n_fixed = len(dual.free), dual.basis.shape[1]
-    values = np.concatenate([np.full(n_free, np.inf), np.maximum(values[n_fixed:], 0)])
+    values = np.concatenate([np.full(n_free, UNPENALIZED), np.maximum(values[n_fixed:], 0)])
     left = np.hstack([dual.basis[:, :n_free], left[:, n_fixed:]])
     return DualSpectrum(dual, values, left, problem.target_values @ left)
 
@@ -145,16 +143,21 @@ def _from_root(
     problem: Regression, penalty: Penalty, used: np.ndarray, alpha: float, columns: Floats, targets: Floats
 ) -> Spectrum:
     """The spectrum of a problem with few rows. It holds for any alpha that is positive if the given one is."""
-    norms = np.sqrt(problem.squares[used])
-    weights = penalty.quadratic_weights(alpha)[used] / norms**2  # for columns of unit length
-    if (free := weights == 0).any():  # these still break ties among themselves, by their own least norm
-        ties = penalty.quadratic_weights(0)[used][free] / norms[free] ** 2
-        weights[free] = VANISHING * weights[~free].min(initial=1 / alpha) * ties / ties.max()
-    unit_columns = columns[:, used] / norms
-    span = least_penalty_basis(unit_columns, weights, max(problem.n_rows, problem.n_features) * EPSILON)
-    reduced = unit_columns @ span
-    scales = 1 if alpha else 1 / np.linalg.norm(reduced, axis=0)  # without a penalty, any basis of the span will do
-    left, lengths, right = graded_svd(reduced * scales)
-    basis = np.zeros((len(used), len(lengths)))
-    basis[used] = (span * scales) @ right / norms[:, None]
-    return PrimalSpectrum(problem, lengths**2, basis, targets @ left, (columns, left, targets))
+    weights, norms = penalty.quadratic_weights(alpha), np.sqrt(problem.squares)
+    cut = max(problem.n_rows, problem.n_features) * EPSILON
+    free = used & (weights == 0 if alpha else True)
+    penalized = used & ~free
+    # The unpenalized columns fit what they can, with ties among them broken by their own least norm.
+    free_left, free_lengths, free_basis = penalized_svd(
+        columns[:, free], norms[free], penalty.quadratic_weights(0)[free], cut, any_basis=True
+    )
+    free_basis /= free_lengths
+    shared = free_left.T @ columns[:, penalized]
+    left, lengths, penalized_basis = penalized_svd(
+        columns[:, penalized] - free_left @ shared, norms[penalized], weights[penalized], cut
+    )
+    basis = np.zeros((len(used), len(free_lengths) + len(lengths)))
+    basis[free] = np.hstack([np.sqrt(UNPENALIZED) * free_basis, -free_basis @ (shared @ penalized_basis)])
+    basis[penalized, len(free_lengths) :] = penalized_basis
+    values, left = np.append(np.full(len(free_lengths), UNPENALIZED), lengths**2), np.hstack([free_left, left])
+    return PrimalSpectrum(problem, values, basis, targets @ left, (columns, left, targets))
