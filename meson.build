@@ -9,6 +9,6 @@ py = import('python').find_installation(pure: false)
 install_subdir(
   'src/fastreg',
   install_dir: py.get_install_dir(),
-  exclude_directories: ['_kernels', '__pycache__', '_data/__pycache__', 'linear/__pycache__', 'linear/solvers/__pycache__'],
+  exclude_directories: ['_kernels', '__pycache__', '_data/__pycache__', 'linear/__pycache__', 'linear/solvers/__pycache__', 'linear/selection/__pycache__'],
 )
 subdir('src/fastreg/_kernels')

@@ -6,7 +6,13 @@ from sklearn.base import clone
 import fastreg
 
 SOLVERS = [fastreg.Lasso(0.01), fastreg.ElasticNet(0.01), fastreg.Ridge(0.1)]
-REGRESSORS = [*SOLVERS]
+REGRESSORS = [
+    *SOLVERS,
+    fastreg.RidgeGD(0.1, tol=1e-14),
+    fastreg.LassoCV(alphas=10),
+    fastreg.RidgeCV(),
+    fastreg.RidgeCV(cv=3),
+]
 
 
 def each(estimators):

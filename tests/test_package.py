@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn.base import BaseEstimator
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastreg
@@ -20,7 +21,13 @@ def run(*arguments, **environment):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@parametrize_with_checks([fastreg.Lasso(), fastreg.ElasticNet(), fastreg.Ridge()])
+@parametrize_with_checks(
+    [
+        *(kind() for kind in PUBLIC.values() if isinstance(kind, type) and issubclass(kind, BaseEstimator)),
+        fastreg.RidgeCV(cv=3),
+        fastreg.Standardizer(with_mean=False),
+    ]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

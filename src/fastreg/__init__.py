@@ -4,9 +4,28 @@ from importlib.metadata import version
 
 from ._config import show_config
 from .linear.elastic_net import ElasticNet, Lasso
+from .linear.elastic_net_cv import ElasticNetCV, LassoCV
 from .linear.path import Path
 from .linear.path_functions import enet_path, lasso_path, regularization_path
 from .linear.ridge import Ridge
+from .linear.ridge_cv import RidgeCV
+from .linear.ridge_gd import RidgeGD
+from .standardization import Standardizer, standardize
 
 __version__ = version("fastreg")
-__all__ = ["ElasticNet", "Lasso", "Path", "Ridge", "enet_path", "lasso_path", "regularization_path", "show_config"]
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "Path",
+    "Ridge",
+    "RidgeCV",
+    "RidgeGD",
+    "Standardizer",
+    "enet_path",
+    "lasso_path",
+    "regularization_path",
+    "show_config",
+    "standardize",
+]

@@ -7,9 +7,11 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache
+from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from ._kernels import core
@@ -43,17 +45,23 @@ def thread_budget() -> int:
     return min((library.num_threads or 1 for library in blas_libraries().lib_controllers), default=1)
 
 
-def thread_team(size_of_job: int, kernels: Any = core) -> AbstractContextManager[Any]:
-    """The threads for a job that reads this many numbers, as a `Team` of the module of kernels that will do it."""
-    return nullcontext(kernels.Team()) if size_of_job < SMALL_JOB else _full_team(kernels)
+def thread_team(size_of_job: int, kernels: Any = core, n_jobs: int | None = None) -> AbstractContextManager[Any]:
+    """The threads for a job that reads this many numbers, as a `Team` of the module of kernels that will do it.
+
+    `n_jobs` overrides the budget, and counts as in joblib: -1 is every core.
+    """
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, but is {n_jobs!r}.")
+    return nullcontext(kernels.Team()) if size_of_job < SMALL_JOB else _full_team(kernels, n_jobs)
 
 
 @contextmanager
-def _full_team(kernels: Any) -> Iterator[Any]:
+def _full_team(kernels: Any, n_jobs: int | None) -> Iterator[Any]:
     with ExitStack() as stack:
         with _lock:
-            size = thread_budget()
-            if size > 1:
+            budget = thread_budget()
+            size = budget if n_jobs is None else int(n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs))
+            if budget > 1:
                 stack.enter_context(blas_libraries().limit(limits=1))
                 if thread_budget() > 1:  # the limit did not take: leave the cores to BLAS's own threads
                     size = 1
@@ -70,6 +78,8 @@ def share(team: core.Team, function: Callable[[Item, core.Team], Result], items:
     soloists = [core.Team() for _ in range(team.size)]
     for index in [*range(len(items)), *[-1] * team.size]:
         waiting.put(index)
+    for soloist in soloists:
+        soloist.progress = team.progress
     failures: list[BaseException] = []
 
     def work(soloist: core.Team) -> None:

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from catalogue import REGRESSORS, SOLVERS, each, fitted
+from oracles import dense
 from problems import basic
 
 
@@ -47,6 +48,7 @@ def named(X):
     return pd.DataFrame(X).add_prefix("x")
 
 
+SPARSE_FORMATS = "csr", "csc", "coo", "lil", "dok", "bsr"
 FORMS = {
     "fortran": np.asfortranarray,
     "read-only": read_only,
@@ -55,7 +57,7 @@ FORMS = {
     "misaligned": misaligned,
     "lists": lambda X: X.tolist(),
     **{str(dtype): lambda X, dtype=dtype: X.astype(dtype) for dtype in (">f8", "f4", "f2", "i1", "u8", "g", "O")},
-    **{name: lambda X, name=name: sparse.coo_array(X).asformat(name) for name in ("csr", "csc", "coo", "lil", "dok", "bsr")},
+    **{name: lambda X, name=name: sparse.coo_array(X).asformat(name) for name in SPARSE_FORMATS},
     "sparse integers": lambda X: sparse.csr_matrix(X.astype(int)),
     "long indices": with_long_indices,
     "untidy csr": untidy(sparse.csr_array),
@@ -65,6 +67,12 @@ FORMS = {
     "polars": lambda X: pl.from_pandas(named(X).astype({"x0": bool, "x1": int})),
     "arrow": lambda X: pa.table(named(X)),
 }  # fmt: skip
+
+
+def stored_bytes(X):
+    if hasattr(X, "indptr"):
+        return X.data.tobytes() + X.indices.tobytes() + X.indptr.tobytes()
+    return dense(X).tobytes()
 
 
 def whole_numbers(n, p):
@@ -79,10 +87,10 @@ def whole_numbers(n, p):
 def test_every_form_gives_the_same_model(model, form, shape):
     X, y = whole_numbers(*shape)
     given, clean = FORMS[form](X), fitted(model, X, y)
-    before = pickle.dumps(vars(given)["data"] if form.startswith("untidy") else np.asarray(y))
+    before = stored_bytes(given)
     assert_allclose(model.fit(given, y).coef_, clean.coef_, atol=1e-9)
     assert_allclose(model.predict(given), clean.predict(X), atol=1e-8)
-    assert pickle.dumps(vars(given)["data"] if form.startswith("untidy") else np.asarray(y)) == before
+    assert stored_bytes(given) == before
 
 
 @each(SOLVERS)

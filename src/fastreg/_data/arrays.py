@@ -15,9 +15,9 @@ LONGEST_AXIS = 2**31 - 1024  # BLAS counts in 32 bits, and strides are padded
 _NOT_QUANTITIES = (str, bytes, datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
-def as_matrix(X: Data) -> Matrix:
+def as_matrix(X: Data, least: type = np.float32) -> Matrix:
     """X as a float array in its own layout, or as CSR or CSC. The pass that reads the values checks them."""
-    matrix = X if sparse.issparse(X) else as_numbers(X, "X")
+    matrix = X if sparse.issparse(X) else as_numbers(X, "X", least)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be 2-dimensional, but has shape {matrix.shape}. Reshape your data: X.reshape(-1, 1) for a single "
@@ -72,15 +72,19 @@ def as_vector(values: Data, name: str, size: int, unit: str) -> Floats:
     return vector
 
 
-def as_numbers(data: Data, name: str) -> NDArray[Any]:
-    """An aligned, native float32 or float64 array with the same values; missing ones become NaN."""
+def as_numbers(data: Data, name: str, least: type = np.float32) -> NDArray[Any]:
+    """An aligned, native float32 or float64 array with the same values; missing ones become NaN.
+
+    Integers become the `least` type if that holds them exactly.
+    """
     array = data if type(data) is np.ndarray else _to_numpy(data, name)
     if array.dtype.char in "df" and array.dtype.isnative and array.flags.aligned:
         return array
     if array.dtype.kind == "O":
         return _from_objects(array, name)
     _check_kind(array.dtype, name)
-    return array.astype(np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
+    narrow = np.float32 if array.dtype.kind == "f" else least
+    return array.astype(narrow if np.can_cast(array.dtype, narrow) else np.float64)
 
 
 def _to_numpy(data: Data, name: str) -> NDArray[Any]:

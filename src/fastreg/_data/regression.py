@@ -53,10 +53,15 @@ class Regression:
         """The intercepts that go with one target's coefficients, of shape (features, alphas)."""
         return self.target_means[index] - self.means[features] @ coefs
 
+    def residual_squares(self, coefs: Floats) -> Floats:
+        """|y - A @ w|**2, for coefficients of shape (alphas, targets, features)."""
+        fitted = np.sum(coefs * (2 * self.correlations - coefs @ self.gram()), axis=-1)
+        return np.maximum(self.target_squares - fitted, 0)
+
     def gram(self) -> Floats:
         """A.T @ A, which becomes the design."""
         assert isinstance(self.design, core.GramDesign)
-        return self.design.gram
+        return self.design.array
 
 
 class RowRegression(Regression):
@@ -110,10 +115,16 @@ class RowRegression(Regression):
         self.sample.check_underflow("X", self.squares, self.source.sums)
         return super().scales()
 
+    def residual_squares(self, coefs: Floats) -> Floats:
+        if isinstance(self.design, core.GramDesign):
+            return super().residual_squares(coefs)
+        fits = self.source.products(np.ascontiguousarray(coefs.reshape(-1, self.n_features)), self.team)
+        return np.sum((self.target_values - fits.reshape(*coefs.shape[:2], -1)) ** 2, axis=-1)
+
     def gram(self) -> Floats:
         if not isinstance(self.design, core.GramDesign):
             self.design = core.GramDesign(self.source.gram(self.team), self.n_rows)
-        return self.design.gram
+        return self.design.array
 
     def row_gram(self, scales: Floats) -> Floats:
         """(A * scales) @ (A * scales).T, up to terms along the root weights where the design is centred."""
@@ -135,6 +146,13 @@ class RowRegression(Regression):
         if isinstance(self.source, core.DenseDesign):
             return self.source.rows(start, stop)
         return self._stored_rows[start:stop].toarray() - np.outer(self.root_weights[start:stop], self.source.offset)
+
+    def row_reader(self, centre: Floats, y: Floats) -> core.RowReader:
+        """Reads the rows of A - outer(root_weights, centre) in any order, beside their targets y."""
+        if self.is_dense:
+            return core.RowReader(self.source, self.root_weights, centre, y)
+        transposed = Rows.weigh(self.n_features, None, centred=False).sparse_design(self._stored_rows.T)
+        return core.RowReader(transposed, self.root_weights, centre + self.source.offset, y)
 
     @cached_property
     def root_weights(self) -> Floats:

@@ -1,8 +1,10 @@
 """Training data, checked for type and shape at once, and for its values by the first pass that reads them."""
 
+from copy import copy
+
 import numpy as np
 
-from .._typing import Data, Floats, Matrix
+from .._typing import Data, Floats, Indices, Matrix
 from .arrays import as_matrix, as_targets, as_weights, column_of, describe_column, refuse_values
 from .designs import Rows
 
@@ -20,7 +22,8 @@ class Sample:
         targets = as_targets(y, self.n_rows)
         self.is_flat = targets.ndim == 1
         self.Y = targets[:, None] if self.is_flat else targets
-        self.rows = Rows.weigh(self.n_rows, as_weights(sample_weight, self.n_rows), centred)
+        self.weights = as_weights(sample_weight, self.n_rows)
+        self.rows = Rows.weigh(self.n_rows, self.weights, centred)
 
     @property
     def is_wide(self) -> bool:
@@ -30,17 +33,41 @@ class Sample:
             return self.n_rows < self.n_features
         return np.maximum(roots[roots > 0] ** 2 * self.rows.unit, 1).sum().round() < self.n_features
 
+    def reweighted(self, weights: Floats | None, centred: bool) -> "Sample":
+        """The same data, not copied, with other weights."""
+        other = copy(self)
+        other.weights, other.rows = weights, Rows.weigh(self.n_rows, weights, centred)
+        return other
+
+    def subset(self, rows: slice | Indices, centred: bool) -> "Sample":
+        """Some rows, of which one at least has weight. A slice of a dense X is not copied."""
+        other = copy(self)
+        other.X, other.Y = self.X[rows], self.Y[rows]
+        other.n_rows = len(other.Y)
+        return other.reweighted(None if self.weights is None else self.weights[rows], centred)
+
+    def by_rows(self) -> "Sample":
+        """The same data, with a sparse X stored by rows."""
+        other = copy(self)
+        other.X = self.X.tocsr()
+        return other
+
     def check_squares(self, name: str, squares: Floats) -> None:
-        """A column's sum of squares is finite only if all its values are."""
-        if not squares.max() < LARGEST_SQUARE:
-            position = int(np.argmin(squares < LARGEST_SQUARE))
-            refuse_values(self._column(name, position), describe_column(name, self.sources[name], position))
+        check_squares(self.X if name == "X" else self.Y, squares, name, self.sources[name])
 
     def check_underflow(self, name: str, squares: Floats, sums: Floats) -> None:
-        """Refuse a column that varies, but so little that its squares vanish."""
-        if squares.min() < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
-            where = describe_column(name, self.sources[name], int(tiny.argmax()))
-            raise ValueError(f"{where} has values so small that their squares underflow float64. Rescale it.")
+        check_underflow(squares, sums, name, self.sources[name])
 
-    def _column(self, name: str, position: int) -> Floats:
-        return column_of(self.X if name == "X" else self.Y, position)
+
+def check_squares(matrix: Matrix, squares: Floats, name: str, source: Data) -> None:
+    """A column's sum of squares is finite only if all its values are. `source` is the caller's form of the matrix."""
+    if not squares.max() < LARGEST_SQUARE:
+        position = int(np.argmin(squares < LARGEST_SQUARE))
+        refuse_values(column_of(matrix, position), describe_column(name, source, position))
+
+
+def check_underflow(squares: Floats, sums: Floats, name: str, source: Data) -> None:
+    """Refuse a column that varies, but so little that its squares vanish."""
+    if squares.min() < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
+        where = describe_column(name, source, int(tiny.argmax()))
+        raise ValueError(f"{where} has values so small that their squares underflow float64. Rescale it.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,15 @@ from .._typing import Floats
 TALL_EPS, WIDE_EPS = 1e-3, 1e-2
 
 
+class Landmarks(NamedTuple):
+    """What a problem's scales say about its alphas."""
+
+    first: float  # above it, the penalized coefficients are zero or as good as zero
+    entry: float  # above it, the column of least scale cannot be of use
+    depth: float  # the share of `entry` at which that column has had its chance
+    eps: float  # a path's last alpha as a share of its first, unless the user says otherwise
+
+
 @dataclass(slots=True)
 class AutomaticGrid:
     """`count` alphas, evenly spaced in the logarithm, that span a factor of `eps`."""
@@ -20,9 +29,16 @@ class AutomaticGrid:
     count: int
     eps: float | None
 
-    def below(self, first: float, is_wide: bool) -> Floats:
-        eps = self.eps or (WIDE_EPS if is_wide else TALL_EPS)
-        return (first or 1.0) * eps ** np.linspace(0, 1, self.count)  # where nothing can enter, any grid will do
+    def __len__(self) -> int:
+        return self.count
+
+    def ratio(self, landmarks: Landmarks) -> float:
+        """Of each alpha to the one before."""
+        return (self.eps or landmarks.eps) ** (1 / max(self.count - 1, 1))
+
+    def alphas(self, landmarks: Landmarks, start: int = 0, stop: int | None = None) -> Floats:
+        """The grid, or any stretch of its endless continuation. Where nothing can enter, any grid will do."""
+        return (landmarks.first or 1.0) * self.ratio(landmarks) ** np.arange(start, stop or self.count)
 
 
 def check_grid(alphas: Any, eps: float | None) -> Floats | AutomaticGrid:

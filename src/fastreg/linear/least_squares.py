@@ -9,18 +9,18 @@ from .._data.columns import feature_names
 from .._data.regression import Regression, RowRegression
 from .._data.sample import Sample
 from .._parameters import check_count, check_flag, check_number
+from .._progress import reporting
 from .._threads import thread_team
-from .._typing import Data, Floats, Names
+from .._typing import Data, Floats
 from .base import Fitted, LinearRegressor
-from .grid import AutomaticGrid
-from .path import Path
+from .grid import TALL_EPS, WIDE_EPS, AutomaticGrid, Landmarks
+from .path import Path, finish_path
 from .penalty import Penalty
 from .solvers import solve
-from .solvers.descent import first_alpha
-from .solvers.solutions import Solutions, Stopping, all_features
+from .solvers.descent import entry_alpha, first_alpha
+from .solvers.solutions import LEAST_TOL, Solutions, Stopping, all_features
 
 DEFAULT_MAX_ITER = 1000
-LEAST_TOL = 1e-14  # what float64 can certify
 
 
 class PenalizedRegressor(LinearRegressor, ABC):
@@ -63,43 +63,54 @@ class PenalizedRegressor(LinearRegressor, ABC):
             coefs, intercepts, gaps, [max(int(found.rounds[0]), 1) for found in solutions], problem.deviations
         )
 
-    def _first_alpha(self, problem: Regression, penalty: Penalty, stopping: Stopping) -> float:
-        return max(first_alpha(problem, index, penalty, stopping) for index in range(len(problem.correlations)))
+    def _landmarks(self, problem: Regression, is_wide: bool) -> Landmarks:
+        penalty, stopping = self._penalty(problem), self._check_parameters()
+        first = max(first_alpha(problem, index, penalty, stopping) for index in range(len(problem.correlations)))
+        entry = entry_alpha(penalty, problem.squares, problem.target_squares.max())
+        eps = WIDE_EPS if is_wide else TALL_EPS
+        return Landmarks(first, entry, eps, eps)
 
     def _path(
-        self, X: Data, y: Data, grid: Floats | AutomaticGrid, sample_weight: Data, starts: Floats | None = None
+        self,
+        X: Data,
+        y: Data,
+        grid: Floats | AutomaticGrid,
+        sample_weight: Data,
+        verbose: bool | int,
+        starts: Floats | None = None,
     ) -> Path:
-        stopping = self._check_parameters()
+        self._check_parameters()
         sample, names = Sample(X, y, sample_weight, self.fit_intercept), feature_names(X)
         check_starts(starts, sample, "coef_init")
-        with thread_team(sample.X.size) as team:
+        with thread_team(sample.X.size) as team, reporting(team, verbose, len(grid) * sample.Y.shape[1], "alpha"):
             problem = RowRegression(sample, team, self._is_quadratic())
-            penalty = self._penalty(problem)
             if isinstance(grid, AutomaticGrid):
-                grid = grid.below(self._first_alpha(problem, penalty, stopping), sample.is_wide)
-            solutions = solve(problem, penalty, grid[None], stopping, starts)
-            return build_path(problem, penalty, grid, solutions, sample.is_flat, names)
+                grid = grid.alphas(self._landmarks(problem, sample.is_wide))
+            return finish_path(self._solve_path(problem, grid, starts), sample.is_flat, names)
+
+    def _solve_path(self, problem: Regression, alphas: Floats, starts: Floats | None) -> Path:
+        penalty = self._penalty(problem)
+        solutions = solve(problem, penalty, alphas[None], self._check_parameters(), starts)
+        return build_path(problem, penalty, alphas, solutions)
 
 
-def build_path(
-    problem: Regression, penalty: Penalty, alphas: Floats, solutions: list[Solutions], is_flat: bool, names: Names
-) -> Path:
+def build_path(problem: Regression, penalty: Penalty, alphas: Floats, solutions: list[Solutions]) -> Path:
+    """A path that has an axis of outputs, and no feature names."""
     features = all_features(solutions)
-
-    def by_alpha(arrays: list[Any]) -> Any:
-        return arrays[0] if is_flat else np.stack(arrays, axis=1)
-
     return Path(
         alphas=alphas,
         features=features,
-        values=by_alpha([found.on_features(features).T for found in solutions]),
-        intercepts=by_alpha([problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]),
-        dual_gaps=by_alpha([found.gaps * penalty.objective_unit for found in solutions]),
-        n_iters=by_alpha([np.maximum(found.rounds, 1) for found in solutions]),
+        values=by_output([found.on_features(features).T for found in solutions]),
+        intercepts=by_output([problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]),
+        dual_gaps=by_output([found.gaps * penalty.objective_unit for found in solutions]),
+        n_iters=by_output([np.maximum(found.rounds, 1) for found in solutions]),
         deviations=problem.deviations[features],
         n_features=problem.n_features,
-        feature_names=names,
     )
+
+
+def by_output(arrays: list[Any]) -> Any:
+    return arrays[0][:, None] if len(arrays) == 1 else np.stack(arrays, axis=1)
 
 
 def check_starts(starts: Floats | None, sample: Sample, name: str) -> None:

@@ -1,13 +1,18 @@
 """A linear model's solutions along a grid of alphas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._data.columns import as_fitted_matrix, remember_columns
 from .._data.products import multiply
+from .._parameters import check_count
 from .._typing import Data, Floats, Indices, Names
+from ..plotting import plot_trace
+
+_BY_OUTPUT = ("intercepts", "dual_gaps", "n_iters")
 
 
 @dataclass(eq=False, repr=False)
@@ -43,7 +48,7 @@ class Path:
     n_iters: Indices
     deviations: Floats
     n_features: int
-    feature_names: Names
+    feature_names: Names = None
 
     @property
     def coefs(self) -> Floats:
@@ -68,11 +73,61 @@ class Path:
         products = multiply(matrix, values.reshape(self.intercepts.size, -1), X)
         return products.reshape(-1, *self.intercepts.shape) + self.intercepts
 
+    def plot(self, ax: Any = None, *, n_labels: int = 10, output: int = 0) -> Any:
+        """Draw each feature's standardized coefficient against alpha, and return the matplotlib axes.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            None makes a new figure.
+        n_labels : int, default=10
+            How many features to colour and name: those that stand out most along the path.
+        output : int, default=0
+            Which target or class to draw, where there are several.
+        """
+        values = self.values if self.values.ndim == 2 else self.values[:, output]
+        names = self.feature_names
+
+        def name(position: int) -> str:
+            return f"x{self.features[position]}" if names is None else str(names[self.features[position]])
+
+        return plot_trace(self.alphas, values * self.deviations, name, check_count("n_labels", n_labels, 0), ax)
+
     def __repr__(self) -> str:
         return (
             f"<Path of {len(self.alphas)} alphas from {self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, "
             f"using {len(self.features)} of {self.n_features} features>"
         )
+
+
+# While a path is being made, it has an axis of outputs and no names.
+
+
+def finish_path(path: Path, is_flat: bool, names: Names) -> Path:
+    arrays = {name: getattr(path, name)[:, 0] for name in ("values", *_BY_OUTPUT)} if is_flat else {}
+    return replace(path, feature_names=names, **arrays)
+
+
+def join_paths(first: Path | None, second: Path) -> Path:
+    """One path, from two whose alphas follow on."""
+    if first is None:
+        return second
+    features, count = np.union1d(first.features, second.features), len(first.alphas)
+    values = np.zeros((count + len(second.alphas), first.values.shape[1], len(features)))
+    deviations = np.empty(len(features))
+    for part, rows in (first, slice(count)), (second, slice(count, None)):
+        positions = features.searchsorted(part.features)
+        values[rows, :, positions], deviations[positions] = part.values, part.deviations
+    arrays = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("alphas", *_BY_OUTPUT)}
+    return replace(first, features=features, values=values, deviations=deviations, **arrays)
+
+
+def coefs_at(path: Path, index: int | slice) -> Floats:
+    """path.coefs[index], without making the rest."""
+    values = path.values[index]
+    coefs = np.zeros((*values.shape[:-1], path.n_features))
+    coefs[..., path.features] = values
+    return coefs
 
 
 class _FittedPath(BaseEstimator):

@@ -20,6 +20,7 @@ def regularization_path(
     alphas: Any = 100,
     eps: float | None = None,
     sample_weight: Data = None,
+    verbose: bool = False,
 ) -> Path:
     """Fit a linear model at many alphas, for little more than the price of the smallest.
 
@@ -36,7 +37,10 @@ def regularization_path(
         coefficient zero, counting `l1_ratio` as at least 1e-3, and is evenly spaced in the logarithm.
     eps : float, default=None
         An automatic grid's last alpha, as a share of its first. None is 1e-3, or 1e-2 with more columns than rows.
+        For `Ridge` the grid runs from where nothing is fitted to where every column has all but its full effect.
     sample_weight : array-like of shape (n_samples,), default=None
+    verbose : bool, default=False
+        Show a progress bar.
 
     Returns
     -------
@@ -54,7 +58,7 @@ def regularization_path(
         raise TypeError(
             f"estimator must be one of fastreg's linear models, such as fastreg.Lasso(), but is {estimator!r}."
         )
-    return estimator._path(X, y, check_grid(alphas, eps), sample_weight)
+    return estimator._path(X, y, check_grid(alphas, eps), sample_weight, verbose)
 
 
 def enet_path(
@@ -88,7 +92,9 @@ def enet_path(
     coef_init : array-like of shape (n_features,), default=None
         Where to start.
     return_n_iter : bool, default=False
-    precompute, Xy, copy_X, verbose, check_input
+    verbose : bool, default=False
+        Show a progress bar.
+    precompute, Xy, copy_X, check_input
         Accepted as in scikit-learn. They do not change the answer.
     **params
         `sample_weight`, and `ElasticNet`'s `tol`, `max_iter`, `standardize`, `penalty_factors` or `bounds`.
@@ -117,7 +123,7 @@ def enet_path(
     params.pop("do_screening", None)
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive, **params)
     start = None if coef_init is None else np.array(as_numbers(coef_init, "coef_init"), np.float64, order="C", ndmin=2)
-    path = model._path(X, y, check_grid(n_alphas if alphas is None else alphas, eps), sample_weight, start)
+    path = model._path(X, y, check_grid(n_alphas if alphas is None else alphas, eps), sample_weight, verbose, start)
     result = path.alphas, np.moveaxis(path.coefs, 0, -1), path.dual_gaps.ravel()
     return (*result, path.n_iters.ravel().tolist()) if return_n_iter else result
 

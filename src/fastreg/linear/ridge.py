@@ -9,15 +9,15 @@ from .._data.regression import Regression
 from .._data.sample import Sample
 from .._parameters import check_choice, check_number
 from .._typing import Data
-from .grid import check_alphas
+from .grid import Landmarks, check_alphas
 from .least_squares import PenalizedRegressor
 from .penalty import Penalty, build_penalty
 from .solvers.solutions import Stopping
 
 SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# An automatic grid starts at this many times the sum of the design's squared singular values, where less than a
-# hundredth of any direction is fitted.
-GRID_START = 100
+# A column alone has its coefficient halved when alpha equals its squared length. An automatic grid starts at
+# GRID_START times the sum of those alphas, and ends at GRID_END times the least.
+GRID_START, GRID_END = 100, 1e-3
 
 
 class Ridge(PenalizedRegressor):
@@ -100,9 +100,12 @@ class Ridge(PenalizedRegressor):
     def _is_quadratic(self) -> bool:
         return True
 
-    def _first_alpha(self, problem: Regression, penalty: Penalty, stopping: Stopping) -> float:
-        penalized = penalty.allowed & (penalty.l2 > 0)
-        return GRID_START * float(np.sum(problem.squares[penalized] / penalty.l2[penalized]))
+    def _landmarks(self, problem: Regression, is_wide: bool) -> Landmarks:
+        penalty = self._penalty(problem)
+        penalized = penalty.allowed & (penalty.l2 > 0) & (problem.squares > 0)
+        halving = problem.squares[penalized] / penalty.l2[penalized] if penalized.any() else np.ones(1)
+        first, entry = GRID_START * halving.sum(), halving.min()
+        return Landmarks(first, entry, GRID_END, GRID_END * entry / first)
 
     def _penalty(self, problem: Regression) -> Penalty:
         return build_penalty(self, problem, 0.0, 1 / problem.unit, 2 * problem.unit)

@@ -45,6 +45,7 @@ cdef class Team:
     """The calling thread, and `size - 1` helpers from an executor. Call `dismiss` when the work is done."""
     cdef readonly Py_ssize_t size
     cdef readonly object executor
+    cdef public object progress  # None, or a function that is told how many more units of a long job are done
     cdef object error
     cdef Arena arena
     cdef Worker* workers
@@ -138,6 +139,12 @@ cdef class Team:
             PyErr_CheckSignals()
         except BaseException as error:
             self.stop(error)
+
+    cdef int report(self, Py_ssize_t count) except -1 nogil:
+        if self.progress is not None:
+            with gil:
+                self.progress(count)
+        return 0
 
     cdef int checkpoint(self) except -1 nogil:
         """Raise if the user has interrupted. For the calling thread's long loops."""

@@ -91,6 +91,12 @@ cdef class Design:
         with gil:
             raise NotImplementedError
 
+    cdef int apply_gram(self, const double* coef, double* out, double* image, Arena arena, Team team) except -1 nogil:
+        """out = A.T @ A @ coef, where `image` has room for A @ coef if the design has rows."""
+        self.apply(Matrix(<double*>coef, self.n_features, 1, self.n_features, False), image, arena, team)
+        self.centre(image)
+        return self.correlate(Matrix(image, self.n_rows, 1, self.n_rows, False), out, NULL, arena, team)
+
     cdef void centre(self, double* vector) noexcept nogil:
         """Take out a vector's part along the root weights, as `correlate` needs where the design is centred."""
         if not self.centred:
@@ -199,16 +205,21 @@ cdef inline double column_dot(const Column* column, const double* lazy, Design d
     return sparse_dot(column, lazy) - column.offset * lazy[design.n_rows] * design.weight
 
 
-cdef inline void column_add(const Column* column, double scale, double* lazy, Design design) noexcept nogil:
+cdef inline void add_stored(const Column* column, double scale, double* vector, bint is_sparse) noexcept nogil:
     cdef Py_ssize_t i, count = column.count
     cdef const double* values = column.values
     cdef const int* rows = column.rows
-    if not design.is_sparse:
-        axpy(count, scale, values, lazy)
+    if not is_sparse:
+        axpy(count, scale, values, vector)
         return
     for i in range(count):
-        lazy[rows[i]] += scale * values[i]
-    lazy[design.n_rows] += scale * column.offset
+        vector[rows[i]] += scale * values[i]
+
+
+cdef inline void column_add(const Column* column, double scale, double* lazy, Design design) noexcept nogil:
+    add_stored(column, scale, lazy, design.is_sparse)
+    if design.is_sparse:
+        lazy[design.n_rows] += scale * column.offset
 
 
 cdef inline double lazy_dot(const double* first, const double* second, Design design) noexcept nogil:

@@ -151,12 +151,12 @@ cdef class GramDesign(Design):
 
     Solvers use that matrix in place, so they gather every column, in order.
     """
-    cdef readonly object gram
+    cdef readonly object array
     cdef Square matrix
 
     def __cinit__(self, const double[:, :] gram, Py_ssize_t n_rows):
         cdef Py_ssize_t j, p = gram.shape[0]
-        self.n_rows, self.n_features, self.n_entries, self.gram = n_rows, p, p * p, gram.base
+        self.n_rows, self.n_features, self.n_entries, self.array = n_rows, p, p * p, gram.base
         self.matrix = Square(<double*>&gram[0, 0], max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)))
         self.squares, self.fingerprints, probe = empty(p), empty(p), empty(p)
         self.lengths = address(self.squares)
@@ -168,6 +168,10 @@ cdef class GramDesign(Design):
 
     cdef inline Matrix whole(self) noexcept nogil:
         return Matrix(self.matrix.data, self.n_features, self.n_features, self.matrix.stride, False)
+
+    cdef int apply_gram(self, const double* coef, double* out, double* _image, Arena _arena, Team _team) except -1 nogil:
+        gemv(b"T", self.n_features, self.n_features, 1, self.matrix.data, self.matrix.stride, coef, 0, out)
+        return 0
 
     cdef int evaluate(self, Gathered* _every, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t j, k, p = self.n_features

@@ -128,11 +128,12 @@ cdef class PathSolver:
         if self.working.design.n_features <= FEW_FEATURES or not alpha < STONE_RATIO * self.reached:
             return True
         cdef Py_ssize_t count = <Py_ssize_t>min(ceil(log(distance) / log(STONE_RATIO)), <double>MOST_STONES)
+        count = min(count, self.most_rounds)
         for _ in range(count - 1):
             if not self.step_on(self.reached * pow(distance, 1.0 / count)):
                 return False
         # Sweeps would have to start over for each column found late, so find them all before going far.
-        return self.inner.uses_gram or self.step_on(alpha)
+        return count == 1 or self.inner.uses_gram or self.step_on(alpha)
 
     cdef int step_on(self, double stone) except -1 nogil:
         if not self.choose_columns(stone, stone):
@@ -163,6 +164,7 @@ cdef class PathSolver:
                 break
             self.trace.record(self.done, self.working)
             self.done, self.retries = self.done + 1, 0
+            self.working.team.report(1)
         return True
 
     cdef Py_ssize_t batch_length(self, const double* alphas) noexcept nogil:

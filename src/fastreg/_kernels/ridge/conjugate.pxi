@@ -61,24 +61,19 @@ cdef class ConjugateGradients:
     cdef object inputs  # keeps the arrays alive
     cdef const double* y
     cdef ConjugateJob job
-    cdef Penalty penalty
-    cdef double* norms
+    cdef RidgeCertificate certificate
     cdef double* residual
     cdef double* image  # A @ direction
 
     def __cinit__(self, SparseDesign design, y, ridge, preconditioner, Team team):
-        cdef Py_ssize_t j, n = design.n_rows, p = design.n_features, n_lanes = design.count_lanes()
+        cdef Py_ssize_t n = design.n_rows, p = design.n_features, n_lanes = design.count_lanes()
         self.design, self.team, self.arena, self.inputs = design, team, Arena(), (y, ridge, preconditioner)
-        cdef double* block = self.arena.take(6 * p + 2 * n + n_lanes * (n + 1))
-        self.y, self.penalty = address(y), Penalty(block, address(ridge), block + p, block + 2 * p)
-        self.norms, self.residual, self.image = block + 3 * p, block + 6 * p, block + 6 * p + n
-        self.job.design, self.job.ridge = <void*>design, address(ridge)
-        self.job.preconditioner = address(preconditioner)
-        self.job.residual, self.job.z, self.job.direction = self.residual, block + 4 * p, block + 5 * p
-        self.job.n_lanes, self.job.images = n_lanes, self.image + n
-        for j in range(p):
-            self.penalty.high[j] = INFINITY if self.job.preconditioner[j] else 0
-            self.penalty.l1[j], self.penalty.low[j], self.norms[j] = 0, -self.penalty.high[j], norm(design.lengths[j])
+        self.y, self.residual = address(y), self.arena.take(2 * p + 2 * n + n_lanes * (n + 1))
+        self.certificate = RidgeCertificate(design, dot(n, self.y, self.y), ridge, preconditioner)
+        self.job.design, self.job.residual, self.job.n_lanes = <void*>design, self.residual, n_lanes
+        self.job.ridge, self.job.preconditioner = address(ridge), address(preconditioner)
+        self.image, self.job.z = self.residual + n, self.residual + 2 * n
+        self.job.direction, self.job.images = self.job.z + p, self.job.z + 2 * p
 
     def solve(self, double[::1] coef, double goal, Py_ssize_t most_steps):
         """Improve `coef` in place until its duality gap is at most `goal`. Return the gap and the steps taken."""
@@ -102,15 +97,9 @@ cdef class ConjugateGradients:
         return 0
 
     cdef double certify(self) except? -1 nogil:
-        cdef Py_ssize_t j, n = self.design.n_rows, p = self.design.n_features
-        cdef double* gradient = self.job.z
-        cdef double* scratch = self.job.direction
-        self.design.correlate(Matrix(self.residual, n, 1, n, False), gradient, NULL, self.arena, self.team)
-        for j in range(p):
-            scratch[j] = fabs(self.job.coef[j])
-        cdef double rounding = LENIENCE * gradient_rounding(dot(p, scratch, self.norms), n, dot(n, self.y, self.y))
-        cdef Point point = Point(p, self.job.coef, gradient, self.norms, rounding, dot(n, self.residual, self.residual))
-        return duality_gap(&self.penalty, point, scratch)
+        cdef Py_ssize_t n = self.design.n_rows
+        self.design.correlate(Matrix(self.residual, n, 1, n, False), self.job.z, NULL, self.arena, self.team)
+        return self.certificate.gap(self.job.coef, self.job.z, dot(n, self.residual, self.residual))
 
     cdef Py_ssize_t descend(self, double aim, Py_ssize_t most_steps) except -1 nogil:
         """Take at least one step, and stop once the gap seems to be under `aim`."""

@@ -16,6 +16,7 @@ from .solutions import EPSILON
 # By how much a factor may amplify rounding errors:
 NEEDS_NO_REFINING = 30  # and still be within a digit of QR
 CAN_BE_REFINED = 1e10
+NEEDS_NO_ROWS = 1e6  # and still leave ten digits, where there are only moments
 
 
 def solve_primal(
@@ -24,7 +25,7 @@ def solve_primal(
     """w = inv(A.T @ A + diag(ridge)) @ A.T @ y. The gap is what a Newton step would still gain."""
     gram, correlations = problem.gram(), problem.correlations[targets]
     system = core.RidgeSystem(gram, ridge, used, problem.team)
-    if not system.amplification <= CAN_BE_REFINED:
+    if not system.amplification <= (CAN_BE_REFINED if isinstance(problem, RowRegression) else NEEDS_NO_ROWS):
         return None
     coefs = system.solve(correlations)
     if isinstance(problem, RowRegression) and (n_steps := _refining_steps(system)):

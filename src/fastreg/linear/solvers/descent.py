@@ -54,7 +54,18 @@ def first_alpha(problem: Regression, index: int, penalty: Penalty, stopping: Sto
     if solver.wants_rows:
         _use_rows(problem)
         solver = _new_solver(problem, index, penalty, stopping, None)
-    return solver.entry_alpha(np.full(problem.n_features, max(penalty.l1_ratio, LEAST_GRID_RATIO)) * penalty.l1_scales)
+    return solver.entry_alpha(grid_l1(penalty))
+
+
+def entry_alpha(penalty: Penalty, squares: Floats, residual_square: float) -> float:
+    """The alpha above which the column of least scale stays at zero, even if it is parallel to the residual."""
+    l1 = grid_l1(penalty)
+    candidates = penalty.allowed & (l1 > 0) & (squares > 0)
+    return float(np.min(np.sqrt(squares[candidates]) / l1[candidates], initial=np.inf) * np.sqrt(residual_square or 1))
+
+
+def grid_l1(penalty: Penalty) -> Floats:
+    return np.full(len(penalty.l1), max(penalty.l1_ratio, LEAST_GRID_RATIO)) * penalty.l1_scales
 
 
 def _new_solver(

@@ -36,6 +36,8 @@ def solve_quadratic(problem: Regression, penalty: Penalty, alphas: Floats, stopp
             starts = coefs[targets, k - 1 if k and alpha else k]  # a start would spoil the least norm
             found = _solve_one(problem, penalty, used, alpha, targets, starts, stopping)
             coefs[targets, k], gaps[targets, k], rounds[targets, k] = found
+    if problem.team.progress:
+        problem.team.progress(gaps.size)
     features = np.flatnonzero(used)
     coefs = coefs if used.all() else coefs[..., features]
     return [Solutions(features, coefs[index].T, gaps[index], rounds[index]) for index in range(n_targets)]

@@ -8,6 +8,7 @@ import numpy as np
 from ..._typing import Floats, Indices
 
 EPSILON = float(np.finfo(np.float64).eps)
+LEAST_TOL = 1e-14  # what float64 can certify
 
 
 class NeedsRows(Exception):

@@ -29,6 +29,11 @@ class Spectrum(ABC):
     values: Floats
     targets: Floats  # U.T @ y, of shape (targets, values)
 
+    def least_alpha(self) -> float:
+        """Down to here the solutions are accurate, however the spectrum was found."""
+        values = self.values[self.values < UNPENALIZED]
+        return values.max(initial=0) / WIDEST_SPREAD - values.min(initial=np.inf)
+
     @abstractmethod
     def solve(self, alphas: Floats) -> tuple[Floats, Floats]:
         """The coefficients, of shape (targets, alphas, features), and the gaps."""

@@ -1,0 +1,33 @@
+"""The progress bar that `verbose` shows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ._kernels import core
+
+
+@contextmanager
+def progress_bar(is_shown: bool, total: int | None, unit: str) -> Iterator[Callable[..., None]]:
+    """A function to call after each unit of work, with the figures to show beside the bar as keywords."""
+    if not is_shown:
+        yield lambda count=1, **figures: None
+        return
+    from tqdm.auto import tqdm  # slow to import, and even a disabled bar starts a thread
+
+    with tqdm(total=total, unit=unit) as bar:
+
+        def advance(count: int = 1, **figures: float) -> None:
+            bar.set_postfix(figures, refresh=False)
+            if bar.total:  # an automatic grid may go on further than expected
+                bar.total = max(bar.total, bar.n + count)
+            bar.update(count)
+
+        yield advance
+
+
+@contextmanager
+def reporting(team: core.Team, verbose: bool | int, total: int | None, unit: str) -> Iterator[None]:
+    """Let a team's kernels move a bar."""
+    with progress_bar(bool(verbose), total, unit) as advance:
+        team.progress = advance if verbose else None
+        yield

@@ -1,0 +1,195 @@
+"""Columns of mean 0 and variance 1."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ._data.arrays import as_matrix, as_numbers, as_weights
+from ._data.columns import as_fitted_matrix, check_width, feature_names, remember_columns
+from ._data.designs import Rows
+from ._data.moments import Moments
+from ._data.products import refuse_matrix
+from ._data.sample import check_squares, check_underflow
+from ._kernels import core
+from ._parameters import check_flag
+from ._threads import thread_team
+from ._typing import Data, Floats, Matrix
+
+SUMMED_ROWS = 1 << 15  # at a time, so that the pass's own vectors stay small beside a narrow X
+
+
+def standardize(X: Data) -> tuple[NDArray[Any], Floats, Floats]:
+    """Centre X and scale it to unit variance, along its first axis.
+
+    Parameters
+    ----------
+    X : array-like or data frame of shape (n_samples, ...)
+
+    Returns
+    -------
+    scaled : ndarray of the shape of X
+        ``(X - mu) / sigma``; float32 if X is, and otherwise float64. A constant column gives exactly 0.
+    mu, sigma : ndarray of shape X.shape[1:]
+        The means and standard deviations (ddof=0), in float64. A constant column has a sigma of 1.
+
+    Examples
+    --------
+    >>> from fastreg import standardize
+    >>> scaled, mu, sigma = standardize([[1, 5], [3, 5]])
+    >>> scaled.tolist(), mu.tolist(), sigma.tolist()
+    ([[-1.0, 0.0], [1.0, 0.0]], [2.0, 5.0], [1.0, 1.0])
+    """
+    if sparse.issparse(X):
+        raise ValueError(f"{_CANNOT_CENTRE} Use Standardizer(with_mean=False), or a model's standardize=True.")
+    array = as_numbers(X, "X", np.float64)
+    if array.ndim == 0:
+        raise ValueError(f"X must have at least one axis, but is {X!r}.")
+    order: Any = "F" if array.flags.f_contiguous else "C"
+    matrix = as_matrix(array.reshape(len(array), np.prod(array.shape[1:], dtype=int), order=order))
+    source = X if array.ndim <= 2 else matrix
+    with thread_team(matrix.size) as team:
+        moments = _measure(matrix, None, source, team)
+        mu, sigma = moments.mean, _scales(moments)
+        scaled = _rescale(matrix, mu, sigma, False, source, team)
+    mu, sigma = (values.reshape(array.shape[1:], order=order)[()] for values in (mu, sigma))
+    return scaled.reshape(array.shape, order=order), mu, sigma
+
+
+class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Centre each column and scale it to unit variance, with the means and deviations of the training data.
+
+    float32 stays float32, with float64 sums. NaN is an error.
+
+    Parameters
+    ----------
+    copy : bool, default=True
+        Accepted as in scikit-learn's `StandardScaler`. X is never written to.
+    with_mean : bool, default=True
+        Must be False for sparse input.
+    with_std : bool, default=True
+
+    Attributes
+    ----------
+    mean_, var_, scale_ : ndarray of shape (n_features,)
+        `scale_` is the standard deviation, or 1 for a constant column. It and `var_` are None unless `with_std`.
+    n_samples_seen_ : int or float
+        Their summed weight, where there were weights.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only where X has column names.
+
+    Examples
+    --------
+    >>> from fastreg import Standardizer
+    >>> Standardizer().fit([[1, 5], [3, 5]]).transform([[4, 6]])
+    array([[2., 1.]])
+    """
+
+    def __init__(self, *, copy: bool = True, with_mean: bool = True, with_std: bool = True) -> None:
+        self.copy = copy
+        self.with_mean = with_mean
+        self.with_std = with_std
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Measure the columns. y is ignored, and an integer weight acts as that many copies of its row."""
+        matrix, names = as_matrix(X), feature_names(X)
+        self._adopt(self._measure(matrix, sample_weight, X))
+        remember_columns(self, matrix.shape[1], names)
+        return self
+
+    def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Take in more rows. The result equals `fit` on all the rows so far."""
+        if not hasattr(self, "_moments"):
+            return self.fit(X, y, sample_weight)
+        self._adopt(self._moments + self._measure(as_fitted_matrix(self, X), sample_weight, X))
+        return self
+
+    def transform(self, X: Data, copy: bool | None = None) -> Any:
+        """(X - mean_) / scale_, as a new array or sparse matrix."""
+        check_is_fitted(self, "n_samples_seen_")
+        return self._apply(as_fitted_matrix(self, X, np.float64), X, undoes=False)
+
+    def inverse_transform(self, X: Data, copy: bool | None = None) -> Any:
+        """X * scale_ + mean_, as a new array or sparse matrix."""
+        check_is_fitted(self, "n_samples_seen_")
+        return self._apply(check_width(self, as_matrix(X, np.float64)), X, undoes=True)
+
+    def _measure(self, matrix: Matrix, sample_weight: Data, source: Data) -> Moments:
+        self._check_storage(matrix)
+        with thread_team(matrix.size) as team:
+            return _measure(matrix, as_weights(sample_weight, matrix.shape[0]), source, team)
+
+    def _adopt(self, moments: Moments) -> None:
+        self._moments: Moments = moments
+        self.n_samples_seen_ = moments.n_rows if moments.weight == moments.n_rows else moments.weight
+        self.mean_ = moments.mean
+        self.var_, self.scale_ = (moments.squares / moments.weight, _scales(moments)) if self.with_std else (None, None)
+
+    def _apply(self, matrix: Matrix, source: Data, undoes: bool) -> Any:
+        self._check_storage(matrix)
+        p = matrix.shape[1]
+        scales = np.array(self.scale_, np.float64) if self.with_std else np.ones(p)
+        means = np.array(self.mean_, np.float64) if self.with_mean else np.zeros(p)
+        if not scales.shape == means.shape == (p,):
+            raise ValueError("mean_ and scale_ do not have one value for each feature. Fit again.")
+        if sparse.issparse(matrix):
+            return _rescale_sparse(matrix, scales, undoes, source)
+        with thread_team(matrix.size) as team:
+            return _rescale(matrix, means, scales, undoes, source, team)
+
+    def _check_storage(self, matrix: Matrix) -> None:
+        check_flag("with_std", self.with_std)
+        if check_flag("with_mean", self.with_mean) and sparse.issparse(matrix):
+            raise ValueError(f"{_CANNOT_CENTRE} Pass with_mean=False.")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.with_mean
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+_CANNOT_CENTRE = "Cannot center a sparse matrix: subtracting the means would fill in its zeros."
+
+
+def _measure(matrix: Matrix, weights: Floats | None, source: Data, team: core.Team) -> Moments:
+    n, p = matrix.shape
+    is_split = weights is None and isinstance(matrix, np.ndarray) and p < 32
+    total = None
+    for start in range(0, n, SUMMED_ROWS if is_split else n):
+        block = matrix[start : start + SUMMED_ROWS] if is_split else matrix
+        rows = Rows.weigh(block.shape[0], weights, centred=True)
+        design = rows.described_design(block, np.empty((0, block.shape[0])), team)[0]
+        check_squares(matrix, design.squares, "X", source)
+        check_underflow(design.squares, design.sums, "X", source)
+        squares = np.maximum(design.squares, 0) * rows.unit
+        moments = Moments(block.shape[0], design.weight * rows.unit, design.shift, design.offset, squares)
+        total = moments if total is None else total + moments
+    assert total is not None
+    return total
+
+
+def _scales(moments: Moments) -> Floats:
+    return np.sqrt(np.where(moments.squares > 0, moments.squares / moments.weight, 1))
+
+
+def _rescale(matrix: Matrix, means: Floats, scales: Floats, undoes: bool, source: Data, team: core.Team) -> Any:
+    result, is_finite = core.rescale(core.DenseDesign(matrix, None, False, (0, 0, 0)), means, scales, undoes, team)
+    if not is_finite:
+        refuse_matrix(matrix, source)
+    return result
+
+
+def _rescale_sparse(matrix: Matrix, scales: Floats, undoes: bool, source: Data) -> Any:
+    by_entry = scales[matrix.indices] if matrix.format == "csr" else scales.repeat(np.diff(matrix.indptr))
+    values = (np.multiply if undoes else np.divide)(matrix.data, by_entry, out=by_entry)
+    if not np.isfinite(values).all():
+        refuse_matrix(matrix, source)
+    values = values.astype(np.float32) if source.dtype == np.float32 else values
+    result = type(matrix)((values, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+    return getattr(sparse, f"{matrix.format}_matrix")(result) if sparse.isspmatrix(source) else result
