@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from ._config import show_config
+from .early_stopping import EarlyStopping
 from .linear.elastic_net import ElasticNet, Lasso
 from .linear.elastic_net_cv import ElasticNetCV, LassoCV
 from .linear.path import Path
@@ -14,6 +15,7 @@ from .standardization import Standardizer, standardize
 
 __version__ = version("fastreg")
 __all__ = [
+    "EarlyStopping",
     "ElasticNet",
     "ElasticNetCV",
     "Lasso",
