@@ -12,8 +12,9 @@ from sklearn.metrics import log_loss, mean_absolute_error, mean_squared_error, r
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastreg import EarlyStopping, ElasticNet, Lasso
+from fastreg import EarlyStopping, ElasticNet, Lasso, MLPClassifier, MLPRegressor
 from fastreg.early_stopping import hold_out
 
 
@@ -105,6 +106,29 @@ def test_classifiers_are_judged_by_log_loss(loss, n_classes):
     assert model.best_loss_ == pytest.approx(log_loss(labels[150:], chances))
 
 
+def test_wraps_the_network_with_many_labels():
+    X, y = regression()
+    labels = np.column_stack([y > 0, y > 1, X[:, 2] > y])
+    network = MLPClassifier(learning_rate_init=0.05, dropout=0.1, random_state=0)
+    model = EarlyStopping(network).fit(X[:50], labels[:50], X_val=X[50:], y_val=labels[50:])
+    for _ in range(model.best_epoch_):
+        network.partial_fit(X[:50], labels[:50], classes=[0, 1, 2])
+    chances = model.predict_proba(X[50:])
+    np.testing.assert_array_equal(chances, network.predict_proba(X[50:]))
+    assert model.best_loss_ == pytest.approx(sum(map(log_loss, labels[50:].T, chances.T)))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@parametrize_with_checks(
+    [
+        EarlyStopping(kind(20, learning_rate_init=0.05, random_state=0), max_epochs=25)
+        for kind in (MLPClassifier, MLPRegressor)
+    ]
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
 def test_rare_positives_are_learned():
     X, y = regression(1000)
     labels = y > np.quantile(y, 0.97)
@@ -156,6 +180,7 @@ class StreamingLasso(Lasso):
         (ElasticNet(), "exact solution"),
         (StreamingLasso(), "exact solution"),
         (GaussianNB(), "exact solution"),
+        (MLPRegressor(solver="lbfgs"), "no partial_fit"),
         (LinearRegression(), "no partial_fit"),
         (StandardScaler(), "neither a regressor nor a classifier"),
     ],

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+from . import augment, nn
 from ._config import show_config
 from .early_stopping import EarlyStopping
 from .linear.elastic_net import ElasticNet, Lasso
@@ -11,6 +12,8 @@ from .linear.path_functions import enet_path, lasso_path, regularization_path
 from .linear.ridge import Ridge
 from .linear.ridge_cv import RidgeCV
 from .linear.ridge_gd import RidgeGD
+from .nn.classifier import MLPClassifier
+from .nn.regressor import MLPRegressor
 from .standardization import Standardizer, standardize
 
 __version__ = version("fastreg")
@@ -20,13 +23,17 @@ __all__ = [
     "ElasticNetCV",
     "Lasso",
     "LassoCV",
+    "MLPClassifier",
+    "MLPRegressor",
     "Path",
     "Ridge",
     "RidgeCV",
     "RidgeGD",
     "Standardizer",
+    "augment",
     "enet_path",
     "lasso_path",
+    "nn",
     "regularization_path",
     "show_config",
     "standardize",

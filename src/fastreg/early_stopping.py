@@ -18,7 +18,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, StratifiedGroupKFold, check_cv
 from sklearn.utils import Tags, _safe_indexing, check_consistent_length, check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from ._data.arrays import as_matrix, as_targets, as_weights
@@ -233,6 +233,8 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
             y = column_or_1d(y, warn=not get_tags(self).target_tags.multi_output)
         if y.dtype.kind == "f" and not np.isfinite(y).all():
             raise ValueError(f"y contains NaN or infinity, first in row {np.argwhere(~np.isfinite(y))[0, 0]}.")
+        if is_classifier(self.estimator):
+            check_classification_targets(y)
         check_consistent_length(X, y)
         if n_rows == 0:
             raise ValueError("X has 0 samples while a minimum of 1 is required.")

@@ -1,9 +1,12 @@
 """The compiled kernels: `core` is the fastest build that this processor runs, or the one in FASTREG_BUILD."""
 
 import os
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .cpu import supported_builds
 
@@ -16,3 +19,9 @@ if TYPE_CHECKING:
     from . import core as core
 else:
     core = import_module(f"{__name__}.core_{BUILD}")
+
+
+@cache
+def network_kernels(dtype: np.dtype[Any]) -> Any:
+    """The same build of the network's kernels, for float32 or float64. `network.pyi` describes the module."""
+    return import_module(f"{__name__}.network_{dtype.name}_{BUILD}")

@@ -3,18 +3,26 @@ cc = meson.get_compiler('c')
 # Nothing here lets the compiler reorder a sum or assume finite values: centring and the NaN checks rely on both.
 float_args = cc.get_supported_arguments('-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast')
 
-modules = ['core']
+# GCC's unroll-and-jam turns the network's sparse product from vector code into scalar code, ten times slower.
+network_args = cc.get_supported_arguments('-fno-loop-unroll-and-jam', '-Wno-unused-function')
+
+# Each module's source and its own flags. The network is written once, in a type `real` that is chosen here.
+modules = {
+  'core': ['core.pyx', []],
+  'network_float32': ['network.pyx', network_args + ['-DSINGLE=1']],
+  'network_float64': ['network.pyx', network_args + ['-DSINGLE=0']],
+}
 builds = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64' and cc.has_argument('-march=x86-64-v4')
   builds += {'v3': ['-march=x86-64-v3'], 'v4': ['-march=x86-64-v4', '-mprefer-vector-width=512']}
 endif
 
 foreach name, march : builds
-  foreach module : name in get_option('builds') ? modules : []
+  foreach module, recipe : name in get_option('builds') ? modules : {}
     py.extension_module(
-      module + '_' + name, module + '.pyx',
+      module + '_' + name, recipe[0],
       cython_args: ['--module-name', 'fastreg._kernels.' + module + '_' + name],
-      c_args: float_args + march,
+      c_args: float_args + march + recipe[1],
       dependencies: cc.find_library('m', required: false),
       install: true,
       subdir: 'fastreg/_kernels',
@@ -23,7 +31,4 @@ foreach name, march : builds
 endforeach
 
 py.extension_module('cpu', 'cpu.pyx', install: true, subdir: 'fastreg/_kernels')
-py.install_sources('__init__.py', 'cpu.pyi', subdir: 'fastreg/_kernels')
-foreach module : modules
-  py.install_sources(module + '.pyi', subdir: 'fastreg/_kernels')
-endforeach
+py.install_sources('__init__.py', 'core.pyi', 'cpu.pyi', 'network.pyi', subdir: 'fastreg/_kernels')

@@ -1,0 +1,121 @@
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._typing import Floats, Indices
+
+_Reals: TypeAlias = NDArray[Any]  # contiguous, of DTYPE
+_Layers: TypeAlias = tuple[list[_Reals], list[_Reals]]  # weights and biases
+
+DTYPE: np.dtype[Any]
+LARGEST_VALUE: float
+
+class UnusableRow(Exception): ...
+
+class Team:
+    size: int
+    def __init__(self, size: int = 1, executor: Executor | None = None) -> None: ...
+    def dismiss(self) -> None: ...
+
+class Source:
+    n_rows: int
+    n_columns: int
+    n_values: int
+    is_dense: bool
+    def __init__(
+        self,
+        values: NDArray[Any],
+        indices: NDArray[Any] | None = None,
+        starts: Indices | None = None,
+        n_columns: int = 0,
+    ) -> None: ...
+    def take(self, rows: Indices) -> _Reals: ...
+
+class Transform:
+    def apply_to_rows(self, batch: _Reals, seed: int) -> None: ...
+
+class Shift(Transform):
+    def __init__(self, height: int, width: int, channels: int, pixels: int) -> None: ...
+
+class Flip(Transform):
+    def __init__(self, height: int, width: int, channels: int) -> None: ...
+
+class GaussianNoise(Transform):
+    def __init__(self, scale: float) -> None: ...
+
+class Layout:
+    size: int
+    def __init__(self, sizes: Sequence[int]) -> None: ...
+    def buffer(self) -> _Reals: ...
+    def pack(self, weights: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any]]) -> _Reals: ...
+    def unpack(self, flat: NDArray[Any]) -> _Layers: ...
+    def bind_flat(self, flat: _Reals) -> None: ...
+    def bind(self, weights: Sequence[_Reals], biases: Sequence[_Reals], by_columns: bool = False) -> None: ...
+
+class Optimizer:
+    learning_rate: float
+    steps: int
+
+class Adam(Optimizer):
+    def __init__(
+        self, moments: Sequence[_Reals], alpha: float, l1_alpha: float, beta_1: float, beta_2: float, epsilon: float
+    ) -> None: ...
+
+class Momentum(Optimizer):
+    def __init__(
+        self, moments: Sequence[_Reals], alpha: float, l1_alpha: float, momentum: float, looks_ahead: bool
+    ) -> None: ...
+
+class Network:
+    def __init__(
+        self,
+        layout: Layout,
+        activation: str,
+        like: Source,
+        batch_size: int,
+        team: Team,
+        seed: int = 0,
+        dropout: float = 0,
+        input_dropout: float = 0,
+        transforms: tuple[Transform, ...] = (),
+        densifies: bool = False,
+    ) -> None: ...
+    def train(
+        self,
+        source: Source,
+        order: Indices,
+        output: str,
+        targets: _Reals,
+        weights: Floats | None,
+        optimizer: Optimizer,
+        batch_size: int,
+        position: int,
+    ) -> tuple[float, float, float]: ...
+    def loss(
+        self,
+        source: Source,
+        order: Indices,
+        output: str,
+        targets: _Reals,
+        weights: Floats | None,
+        gradient: _Reals | None = None,
+    ) -> float: ...
+    def outputs(self, source: Source, order: Indices, first_layer: int, noisy: bool = False) -> list[_Reals]: ...
+
+def descend_from_cache(
+    weights: Sequence[_Reals],
+    biases: Sequence[_Reals],
+    outputs: Sequence[NDArray[Any]],
+    masks: Sequence[NDArray[Any] | None],
+    targets: NDArray[Any],
+    keep: float,
+    decay: float,
+    rate: float,
+    team: Team,
+) -> _Layers | None: ...
+def dropout_mask(seed: int, layer: int, rate: float, n_rows: int, units: int) -> NDArray[np.uint8]: ...
+def shuffled(rows: Indices, seed: int, position: int) -> Indices: ...
+def exp_and_tanh(x: _Reals) -> _Reals: ...

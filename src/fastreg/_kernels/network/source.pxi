@@ -1,0 +1,169 @@
+# The caller's data, read where it lies: any numeric type, any strides, or CSR.
+
+from cpython.buffer cimport PyBUF_STRIDED_RO
+from libc.stdint cimport int8_t, int16_t, uint8_t, uint16_t
+
+ctypedef fused stored:
+    float
+    double
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+cdef struct Selection:
+    const Py_ssize_t* rows
+    Py_ssize_t n_rows, first_column, n_columns
+
+cdef struct Strided:
+    void* data
+    Py_ssize_t row_step, column_step  # in values
+    char kind  # as in NumPy
+    int size
+
+
+cdef Strided strided(array) except *:
+    """An aligned, native matrix that the caller keeps alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDED_RO)
+    cdef int size = view.itemsize
+    cdef Strided matrix = Strided(view.buf, view.strides[0] // size, view.strides[1] // size, 0, size)
+    PyBuffer_Release(&view)
+    matrix.kind = ord(array.dtype.kind)
+    return matrix
+
+
+cdef inline bint by_columns(Strided matrix) noexcept nogil:
+    return llabs(matrix.column_step) > llabs(matrix.row_step)
+
+
+cdef void convert(const stored* data, Strided matrix, Selection part, Grid out) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef const stored* line
+    cdef real* target
+    data += part.first_column * matrix.column_step
+    if by_columns(matrix):  # follow the order in memory
+        for j in range(part.n_columns):
+            line = data + j * matrix.column_step
+            for i in range(part.n_rows):
+                prefetch(line + part.rows[i] * matrix.row_step + 4 * matrix.column_step)
+                out.data[i * out.stride + j] = <real>line[part.rows[i] * matrix.row_step]
+        return
+    for i in range(part.n_rows):
+        line, target = data + part.rows[i] * matrix.row_step, out.data + i * out.stride
+        for j in range(part.n_columns):
+            target[j] = <real>line[j * matrix.column_step]
+
+
+cdef void read(Strided matrix, Selection part, Grid out) noexcept nogil:
+    """out = matrix[part], in the working precision."""
+    cdef bint is_signed = matrix.kind == b"i"
+    if matrix.kind == b"f" and matrix.size == 4:
+        convert(<const float*>matrix.data, matrix, part, out)
+    elif matrix.kind == b"f":
+        convert(<const double*>matrix.data, matrix, part, out)
+    elif is_signed and matrix.size == 1:
+        convert(<const int8_t*>matrix.data, matrix, part, out)
+    elif is_signed and matrix.size == 2:
+        convert(<const int16_t*>matrix.data, matrix, part, out)
+    elif is_signed and matrix.size == 4:
+        convert(<const int32_t*>matrix.data, matrix, part, out)
+    elif is_signed:
+        convert(<const int64_t*>matrix.data, matrix, part, out)
+    elif matrix.size == 1:
+        convert(<const uint8_t*>matrix.data, matrix, part, out)
+    elif matrix.size == 2:
+        convert(<const uint16_t*>matrix.data, matrix, part, out)
+    elif matrix.size == 4:
+        convert(<const uint32_t*>matrix.data, matrix, part, out)
+    else:
+        convert(<const uint64_t*>matrix.data, matrix, part, out)
+
+
+cdef inline bint all_usable(Py_ssize_t count, const real* values) noexcept nogil:
+    """Whether no value is NaN, infinite or too large to square."""
+    cdef Py_ssize_t i
+    cdef real_bits faults = 0
+    for i in range(count):
+        faults |= not magnitude(values[i]) < LARGEST
+    return faults == 0
+
+
+class UnusableRow(Exception):
+    """The row that is this error's argument has a value that is not `all_usable`."""
+
+
+@cython.final
+cdef class Source:
+    """Rows of a dense matrix; or of a sound, canonical CSR matrix, given as its three arrays and its width."""
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly Py_ssize_t longest  # the most non-zeros that a row can have
+    cdef object owners
+    cdef Strided values  # for CSR, a single row
+    cdef void* indices
+    cdef bint has_long_indices
+    cdef Py_ssize_t* starts  # NULL for a dense matrix
+
+    def __cinit__(self, values, indices=None, starts=None, Py_ssize_t n_columns=0):
+        self.owners = values, indices, starts
+        if starts is None:
+            self.values = strided(values)
+            self.n_rows, self.n_columns = values.shape
+            self.longest = self.n_columns
+        else:
+            self.values = strided(values[None])
+            self.values.row_step = self.values.column_step
+            self.n_rows, self.n_columns, self.longest = len(starts) - 1, n_columns, np.diff(starts).max()
+            self.indices, self.has_long_indices = address(indices), indices.itemsize == 8
+            self.starts = <Py_ssize_t*>address(starts)
+
+    @property
+    def is_dense(self):
+        return self.starts == NULL
+
+    @property
+    def n_values(self):
+        return self.n_rows * self.n_columns if self.starts == NULL else self.starts[self.n_rows]
+
+    cdef inline Py_ssize_t length(self, Py_ssize_t row) noexcept nogil:
+        return self.starts[row + 1] - self.starts[row]
+
+    cdef inline Py_ssize_t place(self, Py_ssize_t entry) noexcept nogil:
+        return (<int64_t*>self.indices)[entry] if self.has_long_indices else (<int32_t*>self.indices)[entry]
+
+    cdef inline bint is_by_columns(self) noexcept nogil:
+        return self.starts == NULL and by_columns(self.values)
+
+    cdef void read_entries(self, Py_ssize_t row, real* out) noexcept nogil:
+        """The stored values of a sparse row."""
+        cdef Py_ssize_t only_row = 0
+        read(self.values, Selection(&only_row, 1, self.starts[row], self.length(row)), Grid(out, 0, False))
+
+    cdef void read_rows(self, const Py_ssize_t* rows, Py_ssize_t count, Grid out) noexcept nogil:
+        """out = self[rows], dense."""
+        cdef Py_ssize_t i, entry
+        cdef real value
+        cdef real* line
+        if self.starts == NULL:
+            read(self.values, Selection(rows, count, 0, self.n_columns), out)
+            return
+        for i in range(count):
+            line = out.data + i * out.stride
+            clear_reals(self.n_columns, line)
+            self.read_entries(rows[i], line)
+            for entry in reversed(range(self.length(rows[i]))):  # indices rise, so each value moves to the right
+                value, line[entry] = line[entry], 0
+                line[self.place(self.starts[rows[i]] + entry)] = value
+
+    def take(self, const Py_ssize_t[::1] rows):
+        """self[rows], as a new dense array."""
+        cdef real[:, ::1] out = empty((rows.shape[0], self.n_columns), DTYPE)
+        self.read_rows(&rows[0], rows.shape[0], Grid(&out[0, 0], self.n_columns, False))
+        for i in range(rows.shape[0]):
+            if not all_usable(self.n_columns, &out[i, 0]):
+                raise UnusableRow(rows[i])
+        return out.base
