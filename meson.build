@@ -6,9 +6,5 @@ project(
 
 py = import('python').find_installation(pure: false)
 
-install_subdir(
-  'src/fastreg',
-  install_dir: py.get_install_dir(),
-  exclude_directories: ['_kernels', '__pycache__', '_data/__pycache__', 'linear/__pycache__', 'linear/solvers/__pycache__', 'linear/selection/__pycache__'],
-)
+install_subdir('src/fastreg', install_dir: py.get_install_dir(), exclude_directories: ['_kernels'])
 subdir('src/fastreg/_kernels')

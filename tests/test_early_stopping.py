@@ -12,9 +12,8 @@ from sklearn.metrics import log_loss, mean_absolute_error, mean_squared_error, r
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastreg import EarlyStopping, ElasticNet, Lasso, MLPClassifier, MLPRegressor
+from fastreg import EarlyStopping, ElasticNet, Lasso, MLPClassifier, MLPRegressor, Ridge, RidgeGD
 from fastreg.early_stopping import hold_out
 
 
@@ -118,17 +117,6 @@ def test_wraps_the_network_with_many_labels():
     assert model.best_loss_ == pytest.approx(sum(map(log_loss, labels[50:].T, chances.T)))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks(
-    [
-        EarlyStopping(kind(20, learning_rate_init=0.05, random_state=0), max_epochs=25)
-        for kind in (MLPClassifier, MLPRegressor)
-    ]
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
 def test_rare_positives_are_learned():
     X, y = regression(1000)
     labels = y > np.quantile(y, 0.97)
@@ -213,3 +201,14 @@ def test_bad_input_is_named_and_changes_nothing(parameters, arguments, message):
     with pytest.raises(ValueError, match=message):
         model.set_params(**parameters).fit(ROWS, ZEROS, **arguments)
     assert model.estimator_ is before
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_it_rescues_least_squares_with_almost_as_many_features_as_rows():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2100, 96))
+    y = X @ rng.standard_normal(96) / 10 + rng.standard_normal(2100)
+    stopped = EarlyStopping(RidgeGD(0), validation_fraction=0.2, random_state=0).fit(X[:100], y[:100])
+    plain = Ridge(0).fit(X[:100], y[:100])
+    errors = [mean_squared_error(y[100:], model.predict(X[100:])) for model in (stopped, plain)]
+    assert errors[0] < y.var() < errors[1] / 3

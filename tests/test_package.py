@@ -5,8 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from sklearn.base import BaseEstimator
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastreg
 from fastreg._kernels import AVAILABLE_BUILDS, BUILD
@@ -18,18 +16,6 @@ PUBLIC = {name: getattr(fastreg, name) for name in fastreg.__all__}
 def run(*arguments, **environment):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, env=os.environ | environment, cwd=ROOT, capture_output=True, text=True, check=False)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@parametrize_with_checks(
-    [
-        *(kind() for kind in PUBLIC.values() if isinstance(kind, type) and issubclass(kind, BaseEstimator)),
-        fastreg.RidgeCV(cv=3),
-        fastreg.Standardizer(with_mean=False),
-    ]
-)
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -8,7 +8,17 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 from catalogue import SOLVERS, each
-from fastreg import ElasticNetCV, Lasso, LassoCV, Ridge, RidgeCV, RidgeGD, regularization_path
+from fastreg import (
+    EarlyStopping,
+    ElasticNetCV,
+    Lasso,
+    LassoCV,
+    MLPRegressor,
+    Ridge,
+    RidgeCV,
+    RidgeGD,
+    regularization_path,
+)
 from problems import basic, correlated
 
 
@@ -55,6 +65,14 @@ def test_choice(model, ax):
     curve, best, simpler = ax.lines
     assert_allclose(np.abs(curve.get_ydata()), np.abs(model.mean_scores_))
     assert (best.get_xdata()[0], simpler.get_xdata()[0]) == (model.alpha_min_, model.alpha_1se_)
+
+
+@each([EarlyStopping(RidgeGD(0), random_state=0), MLPRegressor(9, early_stopping=True, learning_rate_init=0.1)])
+def test_losses(model, ax):
+    assert model.fit(*correlated(80, 60)).plot(ax) is ax
+    training, validation, best = ax.lines
+    assert_allclose(training.get_ydata(), model.loss_curve_)
+    assert validation.get_xdata()[np.argmin(validation.get_ydata())] == best.get_xdata()[0] == model.best_epoch_
 
 
 def test_without_matplotlib_the_error_says_what_to_install(monkeypatch):

@@ -18,7 +18,7 @@ def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, 
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:
-    if (type(value) is int or isinstance(value, Integral)) and value >= least:
+    if (type(value) is int or isinstance(value, Integral)) and int(value) >= least:
         return min(int(value), 2**31 - 1)
     raise ValueError(f"{name} must be an integer of at least {least}, but is {value!r}.")
 

@@ -25,6 +25,7 @@ from ._data.arrays import as_matrix, as_targets, as_weights
 from ._parameters import check_count, check_number
 from ._typing import Data, Floats, Indices
 from .linear.least_squares import PenalizedRegressor
+from .plotting import plot_losses
 
 # Their `partial_fit` adds rows to exact sums, so a second pass would only count each row twice.
 _EXACT_LEARNERS = (
@@ -263,6 +264,11 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("cv gave no splits.")
         training, validation = splits[-1]
         return whole.take(training), whole.take(validation)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw both losses by epoch, with the best marked. Returns the matplotlib axes; `ax=None` makes a figure."""
+        check_is_fitted(self, "estimator_")
+        return plot_losses(self.loss_curve_, self.validation_loss_curve_, self.best_epoch_, ax)
 
     def _fitted(self) -> Any:
         check_is_fitted(self, "estimator_")

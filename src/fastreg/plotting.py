@@ -16,11 +16,11 @@ def plot_trace(alphas: Floats, values: Floats, name: Callable[[int], str], n_lab
     ax = _alpha_axes(ax, alphas, np.count_nonzero(values, axis=1))
     from matplotlib.collections import LineCollection
 
-    sizes = np.abs(values).sum(axis=0)
+    sizes = np.abs(values).mean(axis=0) + np.abs(values).max(axis=0)  # large for long, or very large somewhere
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     leading, rest = order[:n_labels], _distinct(values[:, order[n_labels:]])
     points = np.stack([np.broadcast_to(alphas, rest.shape), rest], axis=-1)
-    ax.add_collection(LineCollection(points, colors="0.75", linewidths=0.6, rasterized=len(rest) > 500, zorder=1))
+    ax.add_collection(LineCollection(list(points), colors="0.75", linewidths=0.6, rasterized=len(rest) > 500, zorder=1))
     ax.axhline(0, color="0.4", linewidth=0.6, zorder=1)
     lines = ax.plot(alphas, values[:, leading], linewidth=1.6, marker="o" if len(alphas) == 1 else "")
     ax.autoscale_view(scalex=False)
@@ -38,7 +38,7 @@ def plot_choice(
     for (name, alpha), colour, style in zip(marks.items(), ("C3", "C2"), ("--", ":"), strict=True):
         ax.axvline(alpha, color=colour, linestyle=style, label=f"{name}: alpha = {alpha:.3g}")
     ax.set_ylabel(label, parse_math=False)
-    ax.legend(frameon=False)
+    ax.legend(edgecolor="none", framealpha=0.95)
     return ax
 
 
@@ -51,7 +51,7 @@ def plot_losses(training: Sequence[float], validation: Sequence[float] | None, b
         ax.axvline(best_epoch, color="C3", linestyle="--", label=f"best epoch: {best_epoch}")
     ax.set(xlabel="epoch", ylabel="loss")
     ax.locator_params(axis="x", integer=True)
-    ax.legend(frameon=False)
+    ax.legend(edgecolor="none", framealpha=0.95)
     return ax
 
 
@@ -80,6 +80,7 @@ def _alpha_axes(ax: Any, alphas: Floats, counts: Any) -> Any:
     scale = ax.xaxis.get_transform()
     places = scale.transform(alphas)
     ticks = np.unique(np.abs(places[:, None] - np.linspace(places[0], places[-1], 8)).argmin(axis=0))
+    ticks = ticks[np.diff(np.take(counts, ticks), prepend=-1) != 0]
     top = ax.secondary_xaxis("top")
     top.set_xticks(alphas[ticks], [str(counts[k]) for k in ticks])
     top.minorticks_off()

@@ -90,6 +90,9 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     array([[2., 1.]])
     """
 
+    var_: Floats | None
+    scale_: Floats | None
+
     def __init__(self, *, copy: bool = True, with_mean: bool = True, with_std: bool = True) -> None:
         self.copy = copy
         self.with_mean = with_mean

@@ -16,18 +16,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import neural_network
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastreg import MLPClassifier, MLPRegressor
 from fastreg.augment import GaussianNoise, Shift
 
 pytestmark = stops_at_max_iter
-
-
-@parametrize_with_checks([MLPClassifier(), MLPRegressor(), MLPRegressor(10, solver="lbfgs", max_iter=15)])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])

@@ -31,7 +31,7 @@ def _from_compressed(X: Any) -> Matrix:
     if X.data.ndim != 1:
         _refuse("its data is not a vector")
     indices, starts, is_canonical = _check_lines(X.indices, X.indptr, len(X.data), n_lines, line_length)
-    values = np.require(X.data[: starts[-1]], np.float64, "CA")
+    values = np.require(X.data[: starts[-1]], np.float64, ["C", "A"])
     kind = sparse.csr_array if X.format == "csr" else sparse.csc_array
     if starts[-1] < 2**31:
         indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
@@ -46,10 +46,10 @@ def _check_lines(indices: Any, indptr: Any, n_values: int, n_lines: int, line_le
         _refuse("its indices are not a vector of integers")
     if indptr.shape != (n_lines + 1,):
         _refuse(f"indptr has shape {indptr.shape}, not ({n_lines + 1},)")
-    starts = np.require(indptr, np.intp, "CA")
+    starts = np.require(indptr, np.intp, ["C", "A"])
     if starts[0] != 0 or starts[-1] > min(len(indices), n_values) or (starts[1:] < starts[:-1]).any():
         _refuse("indptr must rise from 0 to at most the number of stored values")
-    indices = np.require(indices[: starts[-1]], np.int32 if indices.dtype == np.int32 else np.int64, "CA")
+    indices = np.require(indices[: starts[-1]], np.int32 if indices.dtype == np.int32 else np.int64, ["C", "A"])
     least, greatest, is_canonical = core.inspect_indices(indices, starts)
     if least < 0 or greatest >= line_length:
         _refuse(f"index {least if least < 0 else greatest} is out of range for an axis of length {line_length}")

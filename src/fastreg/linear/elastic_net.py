@@ -143,7 +143,8 @@ class ElasticNet(PenalizedRegressor):
         """`enet_path`, with this class's default `l1_ratio`. For an estimator's own path see `regularization_path`."""
         from .path_functions import enet_path  # which is built on this class
 
-        return enet_path(X, y, **{"l1_ratio": cls().l1_ratio} | options)
+        options.setdefault("l1_ratio", cls().l1_ratio)
+        return enet_path(X, y, **options)
 
     def _check_parameters(self) -> Stopping:
         check_number("l1_ratio", self.l1_ratio, 0, 1)

@@ -118,7 +118,9 @@ def join_paths(first: Path | None, second: Path) -> Path:
     for part, rows in (first, slice(count)), (second, slice(count, None)):
         positions = features.searchsorted(part.features)
         values[rows, :, positions], deviations[positions] = part.values, part.deviations
-    arrays = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("alphas", *_BY_OUTPUT)}
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("alphas", *_BY_OUTPUT)
+    }
     return replace(first, features=features, values=values, deviations=deviations, **arrays)
 
 

@@ -21,6 +21,7 @@ from .._progress import progress_bar
 from .._typing import Data, Floats
 from ..augment import draw_seed
 from ..early_stopping import StoppingRule
+from ..plotting import plot_losses
 from .layers import Layers, team_for
 from .parameters import Parameters, check_parameters, hidden_sizes
 from .samples import FLOAT64, Samples
@@ -84,6 +85,14 @@ class Perceptron(Parameters, BaseEstimator, ABC):
         self._keep_layers(state, layers)
         self._keep_record(training)
         return self
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the loss by epoch and, after early stopping, the validation loss and the best epoch.
+
+        The training loss includes the penalties and the dropout. Returns the matplotlib axes; `ax=None` makes a figure.
+        """
+        check_is_fitted(self, "_state")
+        return plot_losses(self.loss_curve_, self.validation_loss_curve_, self.best_epoch_, ax)
 
     def _new_rule(self) -> StoppingRule:
         return StoppingRule(self.n_iter_no_change + 1, self.tol)  # scikit-learn stops after more than that many

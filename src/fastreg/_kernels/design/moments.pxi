@@ -169,7 +169,9 @@ cdef class GramDesign(Design):
     cdef inline Matrix whole(self) noexcept nogil:
         return Matrix(self.matrix.data, self.n_features, self.n_features, self.matrix.stride, False)
 
-    cdef int apply_gram(self, const double* coef, double* out, double* _image, Arena _arena, Team _team) except -1 nogil:
+    cdef int apply_gram(
+        self, const double* coef, double* out, double* _image, Arena _arena, Team _team
+    ) except -1 nogil:
         gemv(b"T", self.n_features, self.n_features, 1, self.matrix.data, self.matrix.stride, coef, 0, out)
         return 0
 

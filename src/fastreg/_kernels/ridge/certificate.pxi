@@ -27,6 +27,7 @@ cdef class RidgeCertificate:
         cdef Py_ssize_t j, p = self.design.n_features
         for j in range(p):
             self.scratch[j] = fabs(coef[j])
-        cdef double rounding = gradient_rounding(dot(p, self.scratch, self.norms), self.design.n_rows, self.target_square)
+        cdef double bulk = dot(p, self.scratch, self.norms)
+        cdef double rounding = gradient_rounding(bulk, self.design.n_rows, self.target_square)
         cdef Point point = Point(p, coef, gradient, self.norms, LENIENCE * rounding, residual_square)
         return duality_gap(&self.penalty, point, self.scratch)

@@ -75,7 +75,9 @@ cdef class GradientDescent:
 
     cdef void find_loss(self) noexcept nogil:
         cdef Py_ssize_t p = self.design.n_features
-        self.loss = (self.target_square - dot(p, &self.coef[0], &self.correlations[0]) - dot(p, &self.coef[0], self.slope)) / 2
+        self.loss = (
+            self.target_square - dot(p, &self.coef[0], &self.correlations[0]) - dot(p, &self.coef[0], self.slope)
+        ) / 2
         self.loss = 0 if self.loss < 0 else self.loss
         self.diverged |= self.most_loss > 0 and not self.loss <= self.most_loss
 

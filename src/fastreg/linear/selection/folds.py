@@ -40,7 +40,7 @@ class FoldTrial(Trial):
         self.model, self.folds, count = model, folds, len(folds.splits)
         self.losses, self.scores = np.empty((0, count)), np.empty((0, count))  # (alphas, folds)
         self._starts: list[Floats | None] = [None] * count
-        self._supports: list[tuple[int, Indices, np.ndarray]] = []  # the first alpha, the features, the masks
+        self._supports: list[tuple[int, Indices, Any]] = []  # the first alpha, the features, the masks
 
     def landmarks(self) -> Landmarks:
         return self.folds.landmarks(self.model)

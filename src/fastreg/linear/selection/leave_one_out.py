@@ -92,7 +92,9 @@ class LeaveOneOutTrial(Trial):
 
         scale = problem.target_squares.mean() / n or 1  # keeps fourth powers in range
         problem.root_weights, problem.target_values  # noqa: B018 (made once, before the threads ask)
-        squares, fourths = (sum(parts) for parts in zip(*share(problem.team, run, range(0, n, size)), strict=True))
+        squares, fourths = (
+            np.sum(parts, axis=0) for parts in zip(*share(problem.team, run, range(0, n, size)), strict=True)
+        )
         spread = np.sqrt(np.maximum(fourths / n - (squares.mean(axis=1) / n / scale) ** 2, 0) / (n - 1))
         scores, errors = -squares * problem.unit / n, spread * scale * problem.unit
         if self.scoring is not None:

@@ -91,7 +91,9 @@ def _is_worth_going_on(trial: Trial, grid: AutomaticGrid, landmarks: Landmarks) 
     if ratio == 1 or len(alphas) == 1 or landmarks.first == 0 or alphas[-1] < LONGEST_REACH * alphas[0]:
         return False
     before, last = trial.unexplained()
-    has_settled = before - last <= SETTLED * last * -log(ratio) and alphas[-1] < BELOW_ENTRY * landmarks.depth * landmarks.entry
+    has_settled = (
+        before - last <= SETTLED * last * -log(ratio) and alphas[-1] < BELOW_ENTRY * landmarks.depth * landmarks.entry
+    )
     return bool(last > SATURATED and not has_settled)
 
 

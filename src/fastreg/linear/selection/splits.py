@@ -1,6 +1,7 @@
 """Any splitter's folds, checked and held compactly."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,10 @@ def make_splits(splitter: Any, X: Data, y: Data, n_rows: int, weights: Floats | 
     if type(splitter) is KFold and not splitter.shuffle and not params and splitter.n_splits <= n_rows:
         size, extra = divmod(n_rows, splitter.n_splits)
         starts = [k * size + min(k, extra) for k in range(splitter.n_splits + 1)]
-        splits = [Split(slice(start, stop)) for start, stop in zip(starts, starts[1:], strict=False)]  # noqa: RUF007
+        splits = [Split(slice(start, stop)) for start, stop in pairwise(starts)]
     else:
-        splits = [_check_split(k, *pair, n_rows) for k, pair in enumerate(splitter.split(X, y, **params))]
+        pairs = splitter.split(X, y, **params)
+        splits = [_check_split(k, train, test, n_rows) for k, (train, test) in enumerate(pairs)]
     if not splits:
         raise ValueError("cv gave no folds. If it is a generator, it may have been used up.")
     if weights is not None:

@@ -98,6 +98,7 @@ def _iterate(
     most_steps: int,
 ) -> tuple[Floats, Indices]:
     """Improve `coefs` in place by conjugate gradients. Return the gaps and the rounds."""
+    assert isinstance(problem.source, core.SparseDesign)
     ridge = alpha * penalty.l2
     # Without a penalty, the preconditioner decides which norm is least.
     diagonal = problem.squares + ridge if alpha else penalty.quadratic_weights(0)
