@@ -1,7 +1,7 @@
 """Plain NumPy statements of what a fit must satisfy. Nothing here uses fastreg's code."""
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 
 def dense(X):
@@ -68,3 +68,28 @@ def ridge_by_qr(X, y, alpha, weights=None):
     norms = np.linalg.norm(A, axis=0)
     Q, R = np.linalg.qr(A / norms)
     return np.linalg.solve(R, Q[: len(y)].T @ (centre(y, weights) * np.sqrt(weights))) / norms
+
+
+def logistic_error(model, X, y, weights=None, *, coef=None, intercept=None, alpha=None):
+    """As `optimality_error`, for the summed log loss."""
+    coef = np.atleast_2d(model.coef_ if coef is None else coef)
+    intercept = model.intercept_ if intercept is None else intercept
+    X, weights = dense(X), np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    Y = np.equal.outer(y, np.unique(y[weights > 0])) * 1.0
+    alpha = (1 if model.alpha is None else model.alpha) if alpha is None else alpha
+    terms = penalty_terms(model, X, weights, alpha / weights.sum())
+    if model.fit_intercept:
+        intercept, X = intercept + coef @ np.average(X, axis=0, weights=weights), centre(X, weights)
+    logits = X @ coef.T + intercept
+    logits = np.column_stack([np.zeros(len(X)), logits]) if len(coef) == 1 else logits
+    residuals = (weights[:, None] * (Y - special.softmax(logits, axis=1)))[:, -len(coef) :]
+    sizes = np.sqrt(weights @ X**2 * weights.sum())
+    errors = violations(residuals.T @ X, coef, *terms) / np.where(sizes > 0, sizes, 1)
+    return max(errors.max(), model.fit_intercept * np.abs(residuals.sum(axis=0)).max() / weights.sum())
+
+
+def logistic_objective(model, X, y):
+    logits = X @ model.coef_.T + model.intercept_
+    logits = np.column_stack([np.zeros(len(y)), logits]) if logits.shape[1] == 1 else logits
+    penalty = model.l1_ratio * np.abs(model.coef_).sum() + (1 - model.l1_ratio) * np.sum(model.coef_**2) / 2
+    return model.alpha * penalty - special.log_softmax(logits, axis=1)[np.arange(len(y)), y].sum()

@@ -70,3 +70,15 @@ def random_case(seed):
     weights = np.append(rng.choice([0, 0.3, 1, 7], n - 1), 1) if chance(0.4) else None
     forms = np.ascontiguousarray, np.asfortranarray, np.float32, sparse.csc_array, sparse.csr_matrix
     return forms[rng.integers(len(forms))](X), y, weights, options
+
+
+def as_classes(y, count):
+    """Labels 0, 1, ... of about equal frequency, that rise with y."""
+    return np.argsort(np.argsort(y)) * count // len(y)
+
+
+def logits(seed=0):
+    """200 x 3 standard normal, with y Bernoulli of logit 2 x0 - x1 + 0.5 x2."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((200, 3))
+    return X, (rng.logistic(size=200) < X @ [2, -1, 0.5]) * 1

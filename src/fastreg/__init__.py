@@ -7,6 +7,8 @@ from ._config import show_config
 from .early_stopping import EarlyStopping
 from .linear.elastic_net import ElasticNet, Lasso
 from .linear.elastic_net_cv import ElasticNetCV, LassoCV
+from .linear.logistic import LogisticRegression
+from .linear.logistic_cv import LogisticRegressionCV
 from .linear.path import Path
 from .linear.path_functions import enet_path, lasso_path, regularization_path
 from .linear.ridge import Ridge
@@ -23,6 +25,8 @@ __all__ = [
     "ElasticNetCV",
     "Lasso",
     "LassoCV",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "MLPClassifier",
     "MLPRegressor",
     "Path",

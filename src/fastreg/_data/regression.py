@@ -67,13 +67,14 @@ class Regression:
 class RowRegression(Regression):
     """A problem with its rows. `source` always reads them; `design` may be their Gram matrix or their QR triangle."""
 
-    def __init__(self, sample: Sample, team: core.Team, wants_gram: bool = False) -> None:
+    def __init__(self, sample: Sample, team: core.Team, wants_gram: bool | None = None) -> None:
         self.sample, self.team, self.unit = sample, team, sample.rows.unit
         self.n_rows, self.n_features = n, p = sample.X.shape
         self.is_dense = isinstance(sample.X, np.ndarray)
         self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size
         self._targets = targets = sample.rows.dense_design(sample.Y)
-        if self.is_dense and p <= n and (wants_gram or p <= NARROW) and sample.Y.shape[1] <= FEW_TARGETS:
+        wants_gram = p <= NARROW if wants_gram is None else wants_gram
+        if self.is_dense and p <= n and wants_gram and sample.Y.shape[1] <= FEW_TARGETS:
             self.source: core.Design = sample.rows.dense_design(sample.X)
             joint = core.comoments(self.source, targets, team)
             self.target_squares = joint.diagonal()[p:].copy()

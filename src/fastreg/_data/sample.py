@@ -10,16 +10,17 @@ from .designs import Rows
 
 LARGEST_SQUARE = 1e290  # leaves room for the sums and products that the solvers form
 LEAST_SQUARE = 1e-290
+NO_TARGETS = object()
 
 
 class Sample:
-    """X, y and their weights."""
+    """X, y and their weights. A y of `NO_TARGETS` is left for the caller to fill in."""
 
     def __init__(self, X: Data, y: Data, sample_weight: Data, centred: bool) -> None:
         self.sources = {"X": X, "y": y}
         self.X: Matrix = as_matrix(X)
         self.n_rows, self.n_features = self.X.shape
-        targets = as_targets(y, self.n_rows)
+        targets = np.empty((self.n_rows, 0)) if y is NO_TARGETS else as_targets(y, self.n_rows)
         self.is_flat = targets.ndim == 1
         self.Y = targets[:, None] if self.is_flat else targets
         self.weights = as_weights(sample_weight, self.n_rows)
@@ -45,6 +46,12 @@ class Sample:
         other.X, other.Y = self.X[rows], self.Y[rows]
         other.n_rows = len(other.Y)
         return other.reweighted(None if self.weights is None else self.weights[rows], centred)
+
+    def with_columns(self, features: Indices) -> "Sample":
+        """A copy of some columns, whose values have been checked."""
+        other = copy(self)
+        other.X, other.n_features = self.X[:, features], len(features)
+        return other
 
     def by_rows(self) -> "Sample":
         """The same data, with a sparse X stored by rows."""

@@ -8,7 +8,7 @@ network_args = cc.get_supported_arguments('-fno-loop-unroll-and-jam', '-Wno-unus
 
 # Each module's source and its own flags. The network is written once, in a type `real` that is chosen here.
 modules = {
-  'core': ['core.pyx', []],
+  'core': ['core.pyx', ['-DSINGLE=0']],
   'network_float32': ['network.pyx', network_args + ['-DSINGLE=1']],
   'network_float64': ['network.pyx', network_args + ['-DSINGLE=0']],
 }

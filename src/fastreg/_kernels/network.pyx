@@ -8,6 +8,7 @@ Each part uses only those above it. Matrices are row-major, and a sample is a ro
 include "base/blas.pxi"
 include "base/memory.pxi"
 include "base/team.pxi"
+include "base/exponential.pxi"
 
 include "network/real.pxi"
 include "network/random.pxi"

@@ -23,26 +23,39 @@ class Fitted(NamedTuple):
     deviations: Floats  # of the columns
 
 
-class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """A fitted linear model of one or more targets."""
+class LinearModel(BaseEstimator):
+    """A fitted linear model of one or more outputs."""
 
     fit_intercept: bool
     coef_: Floats
-    intercept_: Floats | float
+    intercept_: Any
 
-    def predict(self, X: Data) -> Floats:
-        """X @ coef_.T + intercept_, in float64."""
+    def _outputs(self, X: Data) -> Floats:
+        """X @ coef_.T + intercept_, of shape (n_samples, n_outputs)."""
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         coef = np.asarray(self.coef_)
-        products = multiply(as_fitted_matrix(self, X), coef.reshape(-1, coef.shape[-1]), X)
-        return (products[:, 0] if coef.ndim == 1 else products) + self.intercept_
+        return multiply(as_fitted_matrix(self, X), coef.reshape(-1, coef.shape[-1]), X) + self.intercept_
 
     @property
     def support_(self) -> NDArray[np.bool_]:
         """The mask of non-zero coefficients."""
         check_is_fitted(self, "coef_")
         return self.coef_ != 0
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+    """A fitted linear model of one or more targets."""
+
+    def predict(self, X: Data) -> Floats:
+        """X @ coef_.T + intercept_, in float64."""
+        outputs = self._outputs(X)
+        return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs
 
     def _adopt(self, fitted: Fitted, is_flat: bool, names: Names) -> None:
         """Set the fitted attributes, in scikit-learn's shapes."""
@@ -52,8 +65,3 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.n_iter_: Any = fitted.rounds[which]
         self.intercept_ = 0.0 if not self.fit_intercept else fitted.intercepts[0] if is_flat else fitted.intercepts
         self.standardized_coef_ = self.coef_ * fitted.deviations
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

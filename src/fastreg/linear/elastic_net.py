@@ -11,9 +11,9 @@ from .._data.regression import Regression
 from .._data.sample import Sample
 from .._parameters import check_choice, check_flag, check_number
 from .._typing import Data, Floats
-from .least_squares import DEFAULT_MAX_ITER, PenalizedRegressor, check_starts
+from .least_squares import PenalizedRegressor, check_starts
 from .penalty import Penalty, build_penalty
-from .solvers.solutions import Stopping
+from .stopping import DEFAULT_MAX_ITER, Stopping
 
 
 class ElasticNet(PenalizedRegressor):
@@ -128,7 +128,7 @@ class ElasticNet(PenalizedRegressor):
         sample, starts = Sample(X, y, sample_weight, self.fit_intercept), None
         if self.warm_start and hasattr(self, "coef_"):
             starts = np.array(self.coef_, np.float64, order="C", ndmin=2)
-            check_starts(starts, sample, "With warm_start=True, the last fit")
+            check_starts(starts, (sample.Y.shape[1], sample.n_features), "With warm_start=True, the last fit")
         self._fit(X, sample, np.array([alpha]), stopping, starts)
         return self
 

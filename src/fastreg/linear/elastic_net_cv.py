@@ -8,8 +8,10 @@ from .._data.sample import Sample
 from .._typing import Data
 from .elastic_net import ElasticNet
 from .grid import check_grid
-from .least_squares import DEFAULT_MAX_ITER, PenalizedRegressor
+from .least_squares import PenalizedRegressor
+from .penalty import shared_options
 from .selection.regressor import CrossValidatedRegressor
+from .stopping import DEFAULT_MAX_ITER
 
 
 class ElasticNetCV(CrossValidatedRegressor):
@@ -131,7 +133,7 @@ class ElasticNetCV(CrossValidatedRegressor):
             raise ValueError(f"l1_ratio must be a number or a non-empty list of numbers, but is {self.l1_ratio!r}.")
         models: list[PenalizedRegressor] = []
         for l1_ratio in np.atleast_1d(self.l1_ratio).tolist():
-            models.append(ElasticNet(l1_ratio=l1_ratio, selection=self.selection, **self._shared_options()))
+            models.append(ElasticNet(l1_ratio=l1_ratio, selection=self.selection, **shared_options(self)))
             models[-1]._check_parameters()
         has_array = np.ndim(self.alphas) > 0
         count = self.n_alphas if self.n_alphas is not None else 100 if self.alphas is None else self.alphas

@@ -9,8 +9,13 @@ import numpy as np
 from .._data.arrays import as_numbers
 from .._parameters import check_count, check_number
 from .._typing import Floats
+from .penalty import Penalty
 
 TALL_EPS, WIDE_EPS = 1e-3, 1e-2
+LEAST_GRID_RATIO = 1e-3  # the l1_ratio that an automatic grid counts on, at least
+# A column alone has its coefficient halved when alpha equals its squared length. A ridge grid starts at
+# GRID_START times the sum of those alphas, and ends at GRID_END times the least.
+GRID_START, GRID_END = 100, 1e-3
 
 
 class Landmarks(NamedTuple):
@@ -20,6 +25,27 @@ class Landmarks(NamedTuple):
     entry: float  # above it, the column of least scale cannot be of use
     depth: float  # the share of `entry` at which that column has had its chance
     eps: float  # a path's last alpha as a share of its first, unless the user says otherwise
+
+
+def lasso_landmarks(
+    first: float, penalty: Penalty, squares: Floats, residual_square: float, is_wide: bool
+) -> Landmarks:
+    """A column cannot enter above the alpha at which it would if it were parallel to the residual."""
+    l1, eps = grid_l1(penalty), WIDE_EPS if is_wide else TALL_EPS
+    candidates = penalty.allowed & (l1 > 0) & (squares > 0)
+    entry = np.min(np.sqrt(squares[candidates]) / l1[candidates], initial=np.inf) * np.sqrt(residual_square or 1)
+    return Landmarks(first, float(entry), eps, eps)
+
+
+def ridge_landmarks(penalty: Penalty, squares: Floats) -> Landmarks:
+    penalized = penalty.allowed & (penalty.l2 > 0) & (squares > 0)
+    halving = squares[penalized] / penalty.l2[penalized] if penalized.any() else np.ones(1)
+    first, entry = GRID_START * halving.sum(), halving.min()
+    return Landmarks(first, entry, GRID_END, GRID_END * entry / first)
+
+
+def grid_l1(penalty: Penalty) -> Floats:
+    return np.full(len(penalty.l1), max(penalty.l1_ratio, LEAST_GRID_RATIO)) * penalty.l1_scales
 
 
 @dataclass(slots=True)

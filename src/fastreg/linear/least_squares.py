@@ -8,19 +8,17 @@ import numpy as np
 from .._data.columns import feature_names
 from .._data.regression import Regression, RowRegression
 from .._data.sample import Sample
-from .._parameters import check_count, check_flag, check_number
 from .._progress import reporting
 from .._threads import thread_team
 from .._typing import Data, Floats
 from .base import Fitted, LinearRegressor
-from .grid import TALL_EPS, WIDE_EPS, AutomaticGrid, Landmarks
+from .grid import AutomaticGrid, Landmarks, lasso_landmarks
 from .path import Path, finish_path
-from .penalty import Penalty
+from .penalty import Penalty, check_shared_options
 from .solvers import solve
-from .solvers.descent import entry_alpha, first_alpha
-from .solvers.solutions import LEAST_TOL, Solutions, Stopping, all_features
-
-DEFAULT_MAX_ITER = 1000
+from .solvers.descent import first_alpha
+from .solvers.solutions import Solutions, all_features
+from .stopping import Stopping
 
 
 class PenalizedRegressor(LinearRegressor, ABC):
@@ -28,26 +26,20 @@ class PenalizedRegressor(LinearRegressor, ABC):
 
     max_iter: int | None
     tol: float
+    _wants_gram: bool | None = None  # True where every column will be active; None leaves it to the data's shape
 
     @abstractmethod
     def _penalty(self, problem: Regression) -> Penalty:
         """The penalty at alpha = 1."""
 
-    def _is_quadratic(self) -> bool:
-        """Whether every column will be active, so that tall data is best read straight into its Gram matrix."""
-        return False
-
     def _check_parameters(self) -> Stopping:
-        for name in ("fit_intercept", "standardize", "positive"):
-            check_flag(name, getattr(self, name))
-        max_iter = DEFAULT_MAX_ITER if self.max_iter is None else check_count("max_iter", self.max_iter)
-        return Stopping(max(check_number("tol", self.tol), LEAST_TOL), max_iter)
+        return check_shared_options(self)
 
     def _fit(self, X: Data, sample: Sample, alphas: Floats, stopping: Stopping, starts: Floats | None) -> None:
         """Fit each target at its own alpha, or all at one, and only then change the estimator."""
         names = feature_names(X)
         with thread_team(sample.X.size) as team:
-            problem = RowRegression(sample, team, self._is_quadratic())
+            problem = RowRegression(sample, team, self._wants_gram)
             fitted = self._solve(problem, alphas, stopping, starts)
         self._adopt(fitted, sample.is_flat, names)
 
@@ -66,9 +58,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
     def _landmarks(self, problem: Regression, is_wide: bool) -> Landmarks:
         penalty, stopping = self._penalty(problem), self._check_parameters()
         first = max(first_alpha(problem, index, penalty, stopping) for index in range(len(problem.correlations)))
-        entry = entry_alpha(penalty, problem.squares, problem.target_squares.max())
-        eps = WIDE_EPS if is_wide else TALL_EPS
-        return Landmarks(first, entry, eps, eps)
+        return lasso_landmarks(first, penalty, problem.squares, problem.target_squares.max(), is_wide)
 
     def _path(
         self,
@@ -81,9 +71,9 @@ class PenalizedRegressor(LinearRegressor, ABC):
     ) -> Path:
         self._check_parameters()
         sample, names = Sample(X, y, sample_weight, self.fit_intercept), feature_names(X)
-        check_starts(starts, sample, "coef_init")
+        check_starts(starts, (sample.Y.shape[1], sample.n_features), "coef_init")
         with thread_team(sample.X.size) as team, reporting(team, verbose, len(grid) * sample.Y.shape[1], "alpha"):
-            problem = RowRegression(sample, team, self._is_quadratic())
+            problem = RowRegression(sample, team, self._wants_gram)
             if isinstance(grid, AutomaticGrid):
                 grid = grid.alphas(self._landmarks(problem, sample.is_wide))
             return finish_path(self._solve_path(problem, grid, starts), sample.is_flat, names)
@@ -113,13 +103,13 @@ def by_output(arrays: list[Any]) -> Any:
     return arrays[0][:, None] if len(arrays) == 1 else np.stack(arrays, axis=1)
 
 
-def check_starts(starts: Floats | None, sample: Sample, name: str) -> None:
+def check_starts(starts: Floats | None, shape: tuple[int, int], name: str) -> None:
     if starts is None:
         return
-    if starts.shape != (sample.Y.shape[1], sample.n_features):
+    if starts.shape != shape:
         raise ValueError(
             f"{name} has coefficients for {len(starts)} target(s) and {starts.shape[1]} features, but the data has "
-            f"{sample.Y.shape[1]} and {sample.n_features}."
+            f"{shape[0]} and {shape[1]}."
         )
     if not np.isfinite(starts).all():
         raise ValueError(f"{name} has coefficients that are not finite.")

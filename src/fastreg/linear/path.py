@@ -11,6 +11,7 @@ from .._data.products import multiply
 from .._parameters import check_count
 from .._typing import Data, Floats, Indices, Names
 from ..plotting import plot_trace
+from .base import Fitted
 
 _BY_OUTPUT = ("intercepts", "dual_gaps", "n_iters")
 
@@ -19,7 +20,8 @@ _BY_OUTPUT = ("intercepts", "dual_gaps", "n_iters")
 class Path:
     """A linear model's solutions along a grid of alphas, as `regularization_path` returns them.
 
-    Where y had two dimensions, each attribute but `alphas` has an axis of outputs after the axis of alphas.
+    Where y had two dimensions, each attribute but `alphas` has an axis of outputs after the axis of alphas. So it is
+    with more than two classes, except that these share their `dual_gaps` and `n_iters`.
 
     Attributes
     ----------
@@ -38,6 +40,8 @@ class Path:
     n_features : int
     feature_names : ndarray of shape (n_features,), or None
         The column names, if X had any.
+    classes : ndarray of shape (n_classes,), or None
+        A classifier's labels. The outputs are their logits; with two classes, that of the second.
     """
 
     alphas: Floats
@@ -49,6 +53,7 @@ class Path:
     deviations: Floats
     n_features: int
     feature_names: Names = None
+    classes: Names = None
 
     @property
     def coefs(self) -> Floats:
@@ -61,7 +66,7 @@ class Path:
         return np.count_nonzero(self.values, axis=-1)
 
     def predict(self, X: Data) -> Floats:
-        """Every model's predictions, of shape (n_samples, n_alphas) or (n_samples, n_alphas, n_outputs)."""
+        """Every model's predictions, or logits, of shape (n_samples, n_alphas) or (n_samples, n_alphas, n_outputs)."""
         columns = _FittedPath()
         remember_columns(columns, self.n_features, self.feature_names)
         matrix, values = as_fitted_matrix(columns, X), self.coefs
@@ -104,7 +109,8 @@ class Path:
 
 
 def finish_path(path: Path, is_flat: bool, names: Names) -> Path:
-    arrays = {name: getattr(path, name)[:, 0] for name in ("values", *_BY_OUTPUT)} if is_flat else {}
+    shared = () if path.classes is None else ("dual_gaps", "n_iters")
+    arrays = {name: getattr(path, name)[:, 0] for name in (("values", *_BY_OUTPUT) if is_flat else shared)}
     return replace(path, feature_names=names, **arrays)
 
 
@@ -124,12 +130,25 @@ def join_paths(first: Path | None, second: Path) -> Path:
     return replace(first, features=features, values=values, deviations=deviations, **arrays)
 
 
+def last_points(path: Path, count: int) -> Path:
+    return replace(path, **{name: getattr(path, name)[-count:].copy() for name in ("alphas", "values", *_BY_OUTPUT)})
+
+
 def coefs_at(path: Path, index: int | slice) -> Floats:
     """path.coefs[index], without making the rest."""
     values = path.values[index]
     coefs = np.zeros((*values.shape[:-1], path.n_features))
     coefs[..., path.features] = values
     return coefs
+
+
+def fitted_at(path: Path, index: int | np.ndarray) -> Fitted:
+    """One point of a path; or a point for each output."""
+    outputs = np.arange(path.values.shape[1])
+    coefs, deviations = np.zeros((len(outputs), path.n_features)), np.zeros(path.n_features)
+    coefs[:, path.features], deviations[path.features] = path.values[index, outputs], path.deviations
+    at = index, outputs
+    return Fitted(coefs, path.intercepts[at], path.dual_gaps[at], path.n_iters[at].tolist(), deviations)
 
 
 class _FittedPath(BaseEstimator):

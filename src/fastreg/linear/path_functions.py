@@ -9,11 +9,14 @@ from .._typing import Data
 from .elastic_net import ElasticNet
 from .grid import check_grid
 from .least_squares import PenalizedRegressor
+from .logistic import LogisticRegression
 from .path import Path
+from .ridge import Ridge
+from .ridge_gd import RidgeGD
 
 
 def regularization_path(
-    estimator: PenalizedRegressor,
+    estimator: PenalizedRegressor | LogisticRegression | RidgeGD,
     X: Data,
     y: Data,
     *,
@@ -37,7 +40,8 @@ def regularization_path(
         coefficient zero, counting `l1_ratio` as at least 1e-3, and is evenly spaced in the logarithm.
     eps : float, default=None
         An automatic grid's last alpha, as a share of its first. None is 1e-3, or 1e-2 with more columns than rows.
-        For `Ridge` the grid runs from where nothing is fitted to where every column has all but its full effect.
+        For `Ridge` and L2 logistic regression, the grid runs from where nothing is fitted to where every column has
+        all but its full effect.
     sample_weight : array-like of shape (n_samples,), default=None
     verbose : bool, default=False
         Show a progress bar.
@@ -54,7 +58,9 @@ def regularization_path(
     >>> path.n_nonzero
     array([ 0,  4,  7,  9, 10])
     """
-    if not isinstance(estimator, PenalizedRegressor):
+    if isinstance(estimator, RidgeGD):  # the same objective
+        estimator = Ridge(fit_intercept=estimator.fit_intercept, standardize=estimator.standardize, tol=estimator.tol)
+    if not isinstance(estimator, PenalizedRegressor | LogisticRegression):
         raise TypeError(
             f"estimator must be one of fastreg's linear models, such as fastreg.Lasso(), but is {estimator!r}."
         )

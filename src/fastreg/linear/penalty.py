@@ -7,7 +7,11 @@ import numpy as np
 
 from .._data.arrays import as_vector
 from .._data.regression import Regression
+from .._parameters import check_count, check_flag, check_number
 from .._typing import Floats
+from .stopping import DEFAULT_MAX_ITER, LEAST_TOL, Stopping
+
+SHARED_OPTIONS = ("fit_intercept", "standardize", "positive", "penalty_factors", "bounds", "tol", "max_iter")
 
 
 @dataclass(slots=True)
@@ -37,6 +41,18 @@ class Penalty:
     def quadratic_weights(self, alpha: float) -> Floats:
         """The weights of w**2 that matter at an alpha with no L1 term."""
         return self.l2 if alpha else np.full(self.table.shape[1], self.norm_weights)
+
+
+def shared_options(model: Any) -> dict[str, Any]:
+    return {name: getattr(model, name) for name in SHARED_OPTIONS}
+
+
+def check_shared_options(model: Any) -> Stopping:
+    """Those that can be checked without the data."""
+    for name in ("fit_intercept", "standardize", "positive"):
+        check_flag(name, getattr(model, name))
+    max_iter = DEFAULT_MAX_ITER if model.max_iter is None else check_count("max_iter", model.max_iter)
+    return Stopping(max(check_number("tol", model.tol), LEAST_TOL), max_iter)
 
 
 def build_penalty(model: Any, problem: Regression, l1_ratio: float, strength: float, objective_unit: float) -> Penalty:

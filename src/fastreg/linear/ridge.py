@@ -9,15 +9,12 @@ from .._data.regression import Regression
 from .._data.sample import Sample
 from .._parameters import check_choice, check_number
 from .._typing import Data
-from .grid import Landmarks, check_alphas
+from .grid import Landmarks, check_alphas, ridge_landmarks
 from .least_squares import PenalizedRegressor
 from .penalty import Penalty, build_penalty
-from .solvers.solutions import Stopping
+from .stopping import Stopping
 
 SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
-# A column alone has its coefficient halved when alpha equals its squared length. An automatic grid starts at
-# GRID_START times the sum of those alphas, and ends at GRID_END times the least.
-GRID_START, GRID_END = 100, 1e-3
 
 
 class Ridge(PenalizedRegressor):
@@ -54,6 +51,8 @@ class Ridge(PenalizedRegressor):
     >>> Ridge(alpha=1.0).fit([[0, 0], [1, 1], [2, 2]], [0, 1, 2]).coef_.round(6)
     array([0.4, 0.4])
     """
+
+    _wants_gram = True
 
     def __init__(
         self,
@@ -97,15 +96,8 @@ class Ridge(PenalizedRegressor):
         check_choice("solver", self.solver, SOLVERS)
         return super()._check_parameters()
 
-    def _is_quadratic(self) -> bool:
-        return True
-
     def _landmarks(self, problem: Regression, is_wide: bool) -> Landmarks:
-        penalty = self._penalty(problem)
-        penalized = penalty.allowed & (penalty.l2 > 0) & (problem.squares > 0)
-        halving = problem.squares[penalized] / penalty.l2[penalized] if penalized.any() else np.ones(1)
-        first, entry = GRID_START * halving.sum(), halving.min()
-        return Landmarks(first, entry, GRID_END, GRID_END * entry / first)
+        return ridge_landmarks(self._penalty(problem), problem.squares)
 
     def _penalty(self, problem: Regression) -> Penalty:
         return build_penalty(self, problem, 0.0, 1 / problem.unit, 2 * problem.unit)

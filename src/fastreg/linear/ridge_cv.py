@@ -12,14 +12,14 @@ from .._progress import reporting
 from .._threads import thread_team
 from .._typing import Data, Floats
 from .grid import AutomaticGrid, check_grid
-from .least_squares import DEFAULT_MAX_ITER
-from .path import finish_path
+from .path import finish_path, fitted_at
+from .penalty import shared_options
 from .ridge import Ridge
 from .selection.base import forget
 from .selection.leave_one_out import LeaveOneOutTrial
-from .selection.regression import fitted_at
 from .selection.regressor import CURVE_LABELS, CrossValidatedRegressor
 from .selection.search import search
+from .stopping import DEFAULT_MAX_ITER
 
 
 class RidgeCV(CrossValidatedRegressor):
@@ -107,7 +107,7 @@ class RidgeCV(CrossValidatedRegressor):
         for name in "store_cv_results", "alpha_per_target":
             if check_flag(name, getattr(self, name)) and self.cv is not None:
                 raise ValueError(f"cv!=None and {name}=True are incompatible: it needs leave-one-out.")
-        model = Ridge(**self._shared_options())
+        model = Ridge(**shared_options(self))
         model._check_parameters()
         grid = check_grid(100 if self.alphas is None else np.atleast_1d(self.alphas), None)
         sample = Sample(X, y, sample_weight, self.fit_intercept)

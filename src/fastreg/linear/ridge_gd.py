@@ -16,7 +16,7 @@ from .._threads import thread_team
 from .._typing import Data
 from .base import LinearRegressor
 from .solvers.gradient_descent import Descent, Settings, State
-from .solvers.solutions import LEAST_TOL
+from .stopping import LEAST_TOL
 
 
 class RidgeGD(LinearRegressor):

@@ -9,12 +9,13 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from .._data.labels import as_labels
 from .._typing import Data, Floats
 from .base import Perceptron, has_epochs
 from .layers import Layers
 from .parameters import with_shared_documentation
 from .samples import Samples
-from .targets import Classes, as_labels
+from .targets import Classes
 from .training import State, Targets
 
 

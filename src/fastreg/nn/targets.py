@@ -5,11 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
-from .._data.arrays import as_numbers, as_targets, describe_column, refuse_values
+from .._data.arrays import as_targets, describe_column, refuse_values
 from .._typing import Data, Floats
 
 
@@ -57,31 +54,6 @@ class Classes:
 
     def score(self, sums: NDArray[Any], targets: NDArray[Any], weights: Floats | None) -> float:
         return float(np.average((self.choose(sums) == targets).all(axis=1), weights=weights))
-
-
-def as_labels(y: Data, n_rows: int) -> NDArray[Any]:
-    """A vector of labels, or a 0/1 matrix with a column for each label."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
-    if labels.ndim != 2 or labels.shape[1] < 2:
-        labels = column_or_1d(labels, warn=True)
-    if len(labels) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}.")
-    if labels.dtype.kind == "O":
-        is_text = [isinstance(label, str) for label in labels.flat]
-        if not any(is_text):
-            labels = as_numbers(labels, "y")
-        elif not all(is_text):
-            at = is_text.index(False)
-            raise ValueError(f"y holds text, but has {labels.flat[at]!r} in row {at}. Drop or fill such labels.")
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        refuse_values(labels if labels.ndim == 1 else np.abs(labels).max(axis=1), "y")
-    if labels.ndim == 2 and not np.isin(labels, (0, 1)).all():
-        raise ValueError("Unknown label type: a y of several columns is multilabel, and must hold only 0 and 1.")
-    if labels.dtype.kind not in "biuU":
-        check_classification_targets(labels)
-    return labels
 
 
 @dataclass(frozen=True)

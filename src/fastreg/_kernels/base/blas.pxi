@@ -3,6 +3,16 @@
 from scipy.linalg.cython_blas cimport ddot, dgemm, dgemv, dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
+cdef extern from *:
+    """
+    #ifdef __AVX512F__
+    #define HAS_AVX512 1
+    #else
+    #define HAS_AVX512 0
+    #endif
+    """
+    const bint HAS_AVX512
+
 
 cdef inline double dot(int n, const double* x, const double* y) noexcept nogil:
     cdef int step = 1

@@ -1,15 +1,5 @@
 # Matrix products, cut into pieces that suit a single-threaded BLAS and a team.
 
-cdef extern from *:
-    """
-    #ifdef __AVX512F__
-    #define HAS_AVX512 1
-    #else
-    #define HAS_AVX512 0
-    #endif
-    """
-    const bint HAS_AVX512
-
 # Rough speeds of one core. They only choose between routes and decide whether to wake threads.
 cdef double SECONDS_PER_FLOP = 1.5e-11
 cdef double SECONDS_PER_CELL = 3e-10  # to read a value from memory
@@ -58,6 +48,12 @@ cdef inline Matrix transposed(Matrix a) noexcept nogil:
 
 cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize_t stride) noexcept nogil:
     """out = a.T @ b + keep * out"""
+    if b.columns == 1 and not b.by_rows and a.rows and not (HAS_AVX512 and min(a.rows, a.columns) > 2 * PANEL):  # gemm would pack a
+        if a.by_rows:
+            gemv(b"N", a.columns, a.rows, 1, a.data, a.stride, b.data, keep, out)
+        else:
+            gemv(b"T", a.rows, a.columns, 1, a.data, a.stride, b.data, keep, out)
+        return
     gemm(
         b"N" if a.by_rows else b"T", b"T" if b.by_rows else b"N", a.columns, b.columns, a.rows,
         1, a.data, a.stride, b.data, b.stride, keep, out, stride,

@@ -35,6 +35,9 @@ cdef struct ApplicationJob:
     Matrix coefs
     double* out
     Py_ssize_t depth  # rows in a task
+    bint is_careful
+    Py_ssize_t* cells  # where the coefficients are so few that they are taken one by one: their places; or NULL
+    Py_ssize_t n_cells
 
 
 cdef struct GatherJob:
@@ -45,20 +48,26 @@ cdef struct GatherJob:
 
 @cython.final
 cdef class DenseDesign(Design):
-    """`typical_rows` are three rows of positive weight, whose median is subtracted before anything is summed."""
+    """`typical_rows` are three rows of positive weight, whose median is subtracted before anything is summed.
+
+    Given `columns`, an array of indices, the design is only those columns of X.
+    """
     cdef Py_buffer view
+    cdef object source, column_array
+    cdef const Py_ssize_t* columns
     cdef Py_ssize_t row_step, column_step  # in elements
     cdef bint single, by_rows
 
-    def __cinit__(self, X, root_weights, bint centred, tuple typical_rows):
+    def __cinit__(self, X, root_weights, bint centred, tuple typical_rows, columns=None):
         cdef Py_ssize_t j, first, second, third
         cdef double a, b
         PyObject_GetBuffer(X, &self.view, PyBUF_STRIDED_RO)
-        self.prepare(self.view.shape[0], self.view.shape[1], root_weights, centred)
+        self.source, self.column_array, self.columns = X, columns, <Py_ssize_t*>address(columns)
+        self.prepare(self.view.shape[0], self.view.shape[1] if columns is None else len(columns), root_weights, centred)
         self.has_rows, self.single = True, self.view.itemsize == 4
         self.row_step = self.view.strides[0] // self.view.itemsize
         self.column_step = self.view.strides[1] // self.view.itemsize
-        self.by_rows = self.n_features > 1 and abs(self.column_step) < abs(self.row_step)
+        self.by_rows = self.view.shape[1] > 1 and abs(self.column_step) < abs(self.row_step)
         first, second, third = typical_rows
         for j in range(self.n_features if centred else 0):
             a, b = self.cell(first, j), self.cell(second, j)
@@ -81,12 +90,12 @@ cdef class DenseDesign(Design):
         return comoments(self, None, team)
 
     cdef inline double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t at = row * self.row_step + column * self.column_step
+        cdef Py_ssize_t at = row * self.row_step + (self.columns[column] if self.columns else column) * self.column_step
         return (<float*>self.view.buf)[at] if self.single else (<double*>self.view.buf)[at]
 
     cdef void load(self, Py_ssize_t row, Py_ssize_t column, Matrix tile, bint weighted) noexcept nogil:
         """Fill a tile with X - means from (row, column) on, times the root weights if `weighted`."""
-        cdef Py_ssize_t at = row * self.row_step + column * self.column_step
+        cdef Py_ssize_t at = row * self.row_step + (0 if self.columns else column * self.column_step)
         cdef const double* roots = self.roots + row if weighted and self.roots else NULL
         if self.single:
             centre_tile(<const float*>self.view.buf + at, self, column, roots, tile)
@@ -102,12 +111,19 @@ cdef class DenseDesign(Design):
     cdef inline Matrix empty_tile(self, Worker* worker, Py_ssize_t rows, Py_ssize_t width) noexcept nogil:
         return Matrix(worker.scratch.data, rows, width, padded(width if self.by_rows else rows), self.by_rows)
 
+    cdef inline Matrix whole(self) noexcept nogil:
+        """X itself, for the columns that it `reads_in_place`."""
+        cdef Py_ssize_t stride = self.row_step if self.by_rows else self.column_step
+        return Matrix(<double*>self.view.buf, self.n_rows, self.n_features, stride, self.by_rows)
+
     cdef bint reads_in_place(self, Py_ssize_t column, Py_ssize_t width) noexcept nogil:
         cdef Py_ssize_t j, wild = 0
         cdef Py_ssize_t along = self.column_step if self.by_rows else self.row_step
         cdef Py_ssize_t stride = self.row_step if self.by_rows else self.column_step
         cdef double mean
-        if self.single or along != 1 or not (self.n_features if self.by_rows else self.n_rows) <= stride <= INT_MAX:
+        if self.single or self.columns or along != 1:
+            return False
+        if not (self.n_features if self.by_rows else self.n_rows) <= stride <= INT_MAX:
             return False
         for j in range(column, column + width if self.centred else column):
             mean = self.shifts[j] + self.offsets[j]
@@ -166,23 +182,60 @@ cdef class DenseDesign(Design):
             arena.release(job.out)
         return 0
 
-    cdef int apply(self, Matrix coefs, double* out, Arena _arena, Team team) except -1 nogil:
-        cdef Py_ssize_t n = self.n_rows, depth = self.tile_depth(min(self.n_features, self.strip()))
-        cdef ApplicationJob job = ApplicationJob(<void*>self, coefs, out, min(depth, blocks_in(n, 2 * LINE) * LINE))
-        cdef double seconds = (SECONDS_PER_CELL + 2 * coefs.columns * SECONDS_PER_FLOP) * n * self.n_features
-        return team.run(apply_rows, &job, blocks_in(n, job.depth), seconds, TILE_CELLS)
+    cdef int apply(self, Matrix coefs, double* out, bint is_careful, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t j, n = self.n_rows, p = self.n_features, depth = self.tile_depth(min(p, self.strip()))
+        cdef ApplicationJob job = ApplicationJob(
+            <void*>self, coefs, out, min(depth, blocks_in(n, 2 * LINE) * LINE), is_careful, NULL, 0
+        )
+        cdef double seconds = (SECONDS_PER_CELL + 2 * coefs.columns * SECONDS_PER_FLOP) * n * p
+        cdef double one_by_one = (LINE if self.by_rows else 2) * SECONDS_PER_CELL * n * count_nonzero(coefs)
+        if one_by_one > seconds / 2:
+            return team.run(apply_rows, &job, blocks_in(n, job.depth), seconds, TILE_CELLS)
+        job.cells = arena.take_indices(count_nonzero(coefs) + 1)
+        for j in range(p * coefs.columns):
+            job.cells[job.n_cells] = j
+            job.n_cells += coefs.data[j] != 0
+        team.run(apply_cells, &job, blocks_in(n, job.depth), one_by_one, TILE_CELLS)
+        return arena.release(job.cells)
 
 
 cdef void apply_rows(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef ApplicationJob* job = <ApplicationJob*>context
-    cdef Py_ssize_t column, n = (<DenseDesign>job.design).n_rows, p = job.coefs.rows, row = index * job.depth
-    cdef Py_ssize_t strip = (<DenseDesign>job.design).strip()
+    apply_strips(<DenseDesign>job.design, job, index * job.depth, worker)
+
+
+cdef void apply_strips(DenseDesign design, ApplicationJob* job, Py_ssize_t row, Worker* worker) noexcept nogil:
+    cdef Py_ssize_t i, k, column, width, n = design.n_rows, p = design.n_features, rows = min(job.depth, n - row)
+    cdef bint in_place = not job.is_careful and design.reads_in_place(0, p)
     cdef Matrix tile
-    for column from 0 <= column < p by strip:
-        tile = (<DenseDesign>job.design).empty_tile(worker, min(job.depth, n - row), min(strip, p - column))
-        (<DenseDesign>job.design).load(row, column, tile, True)
-        multiply(transposed(tile), submatrix(job.coefs, column, tile.columns, 0, job.coefs.columns), column > 0,
+    cdef double level
+    cdef double* out
+    for column from 0 <= column < p by design.strip():
+        width = min(design.strip(), p - column)
+        if in_place:
+            tile = submatrix(design.whole(), row, rows, column, width)
+        else:
+            tile = design.empty_tile(worker, rows, width)
+            design.load(row, column, tile, True)
+        multiply(transposed(tile), submatrix(job.coefs, column, width, 0, job.coefs.columns), column > 0,
                  job.out + row, n)
+    for k in range(job.coefs.columns if in_place else 0):
+        out = job.out + k * n + row
+        level = dot(p, design.shifts, job.coefs.data + k * p) + dot(p, design.offsets, job.coefs.data + k * p)
+        for i in range(rows):
+            out[i] = (out[i] - level) * (design.roots[row + i] if design.roots else 1)
+
+
+cdef void apply_cells(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef ApplicationJob* job = <ApplicationJob*>context
+    cdef Py_ssize_t i, cell, n = (<Design>job.design).n_rows, p = job.coefs.rows, row = index * job.depth
+    cdef Matrix values = Matrix(worker.scratch.data, min(job.depth, n - row), 1, job.depth, False)
+    for i in range(job.coefs.columns):
+        clear(values.rows, job.out + i * n + row)
+    for i in range(job.n_cells):
+        cell = job.cells[i]
+        (<DenseDesign>job.design).load(row, cell % p, values, True)
+        axpy(values.rows, job.coefs.data[cell], values.data, job.out + cell // p * n + row)
 
 
 cdef void centre_tile(
@@ -192,18 +245,25 @@ cdef void centre_tile(
     cdef const double* shifts = design.shifts + column
     cdef const double* offsets = design.offsets + column
     cdef double* out = tile.data
+    cdef const Py_ssize_t* columns = design.columns + column if design.columns else NULL
+    cdef const floating* line
     cdef double root, shift, offset
-    if tile.by_rows:
+    if tile.by_rows and columns:
+        for i in range(tile.rows):
+            root, line = roots[i] if roots else 1, source + i * row_step
+            for j in range(tile.columns):
+                out[i * tile.stride + j] = (line[columns[j] * column_step] - shifts[j] - offsets[j]) * root
+    elif tile.by_rows:
         for i in range(tile.rows):
             root = roots[i] if roots else 1
             for j in range(tile.columns):
                 out[i * tile.stride + j] = (source[i * row_step + j * column_step] - shifts[j] - offsets[j]) * root
     else:
         for j in range(tile.columns):
-            shift, offset = shifts[j], offsets[j]
+            shift, offset, line = shifts[j], offsets[j], source + (columns[j] if columns else j) * column_step
             for i in range(tile.rows):
                 root = roots[i] if roots else 1
-                out[j * tile.stride + i] = (source[i * row_step + j * column_step] - shift - offset) * root
+                out[j * tile.stride + i] = (line[i * row_step] - shift - offset) * root
 
 
 cdef void sum_lanes(const double* lanes, Py_ssize_t n_lanes, Py_ssize_t size, double* out) noexcept nogil:
@@ -267,16 +327,13 @@ cdef void correlate_strip(
     cdef Py_ssize_t depth = design.tile_depth(width)
     cdef double* out = job.out + lane * p * count + column
     cdef bint in_place = not job.squares and design.reads_in_place(column, width)
-    cdef Matrix tile, whole = Matrix(
-        <double*>design.view.buf, design.n_rows, p, design.row_step if design.by_rows else design.column_step,
-        design.by_rows,
-    )
+    cdef Matrix tile
     if job.squares:
         clear(width, job.squares + lane * p + column)
     for row from top <= row < bottom by depth:
         rows = min(depth, bottom - row)
         if in_place:
-            tile = submatrix(whole, row, rows, column, width)
+            tile = submatrix(design.whole(), row, rows, column, width)
         else:
             tile = design.empty_tile(worker, rows, width)
             design.load(row, column, tile, job.squares != NULL)

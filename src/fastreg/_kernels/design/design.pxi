@@ -53,6 +53,7 @@ cdef class Design:
     cdef double* roots
     cdef double* lengths  # the data of `squares`
     cdef readonly bint has_rows, is_sparse
+    cdef bint is_taken_whole  # by a working set, which then chooses no columns
     cdef double seconds_per_entry
 
     cdef int prepare(self, Py_ssize_t n_rows, Py_ssize_t n_features, root_weights, bint centred) except -1:
@@ -86,14 +87,14 @@ cdef class Design:
         with gil:
             raise NotImplementedError
 
-    cdef int apply(self, Matrix coefs, double* out, Arena arena, Team team) except -1 nogil:
-        """out = A @ coefs"""
+    cdef int apply(self, Matrix coefs, double* out, bint is_careful, Arena arena, Team team) except -1 nogil:
+        """out = A @ coefs, which are contiguous. Unless it `is_careful`, it may lose a digit to the columns' means."""
         with gil:
             raise NotImplementedError
 
     cdef int apply_gram(self, const double* coef, double* out, double* image, Arena arena, Team team) except -1 nogil:
         """out = A.T @ A @ coef, where `image` has room for A @ coef if the design has rows."""
-        self.apply(Matrix(<double*>coef, self.n_features, 1, self.n_features, False), image, arena, team)
+        self.apply(Matrix(<double*>coef, self.n_features, 1, self.n_features, False), image, False, arena, team)
         self.centre(image)
         return self.correlate(Matrix(image, self.n_rows, 1, self.n_rows, False), out, NULL, arena, team)
 
@@ -155,7 +156,7 @@ cdef class Design:
         cdef double* out = address(result)
         cdef Arena arena = Arena()
         with nogil:
-            self.apply(matrix, out, arena, team)
+            self.apply(matrix, out, True, arena, team)
         return result
 
 
@@ -164,6 +165,13 @@ cdef inline double arbitrary(uint64_t index) noexcept nogil:
     index = (index + 1) * 0x9E3779B97F4A7C15ULL
     index = (index ^ (index >> 32)) * 0xD6E8FEB86659FD93ULL
     return <int>(index >> 32) / 2147483648.0
+
+
+cdef Py_ssize_t count_nonzero(Matrix contiguous) noexcept nogil:
+    cdef Py_ssize_t i, count = 0
+    for i in range(contiguous.rows * contiguous.columns):
+        count += contiguous.data[i] != 0
+    return count
 
 
 cdef inline double norm(double square) noexcept nogil:

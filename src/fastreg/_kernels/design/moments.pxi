@@ -157,6 +157,7 @@ cdef class GramDesign(Design):
     def __cinit__(self, const double[:, :] gram, Py_ssize_t n_rows):
         cdef Py_ssize_t j, p = gram.shape[0]
         self.n_rows, self.n_features, self.n_entries, self.array = n_rows, p, p * p, gram.base
+        self.is_taken_whole = True
         self.matrix = Square(<double*>&gram[0, 0], max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)))
         self.squares, self.fingerprints, probe = empty(p), empty(p), empty(p)
         self.lengths = address(self.squares)

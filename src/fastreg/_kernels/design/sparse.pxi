@@ -46,9 +46,10 @@ cdef struct ResidualJob:
 
 cdef struct ScatterJob:
     void* design
-    const double* coef
+    Matrix coefs
     double* lanes
     Py_ssize_t n_lanes
+    double* out
 
 
 @cython.final
@@ -104,13 +105,20 @@ cdef class SparseDesign(Design):
                      SECONDS_PER_ENTRY * self.n_entries)
         return arena.release(block)
 
-    cdef int apply(self, Matrix coefs, double* out, Arena arena, Team team) except -1 nogil:
-        cdef Py_ssize_t k, n = self.n_rows
-        cdef ScatterJob job = ScatterJob(<void*>self, NULL, NULL, self.count_lanes())
+    cdef int apply(self, Matrix coefs, double* out, bint _is_careful, Arena arena, Team team) except -1 nogil:
+        cdef Py_ssize_t k, n = self.n_rows, p = self.n_features, n_blocks = blocks_in(coefs.columns, LINE)
+        cdef ScatterJob job = ScatterJob(<void*>self, coefs, NULL, self.count_lanes(), out)
+        cdef double seconds = SECONDS_PER_ENTRY * self.n_entries
+        if coefs.columns > 2 and count_nonzero(coefs) > p * n_blocks:
+            job.n_lanes = 1 if n_blocks % 2 == 0 else min(job.n_lanes, 2)
+            job.lanes = arena.take(n_blocks * job.n_lanes * (n + 1) * LINE)
+            team.run(scatter_block, &job, n_blocks * job.n_lanes, seconds * n_blocks)
+            team.run(join_block, &job, n_blocks, SECONDS_PER_CELL * n * coefs.columns)
+            return arena.release(job.lanes)
         job.lanes = arena.take(job.n_lanes * (n + 1))
         for k in range(coefs.columns):
-            job.coef = coefs.data + k * coefs.stride
-            team.run(scatter_lane, &job, job.n_lanes, SECONDS_PER_ENTRY * self.n_entries)
+            job.coefs = submatrix(coefs, 0, p, k, 1)
+            team.run(scatter_lane, &job, job.n_lanes, seconds)
             copy(n, self.join_lanes(job.lanes, job.n_lanes), out + k * n)
         return arena.release(job.lanes)
 
@@ -164,9 +172,40 @@ cdef void scatter_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept
     cdef Column column
     clear(length, job.lanes + lane * length)
     for j in range(first, (<SparseDesign>job.design).lane_start(lane + 1, job.n_lanes)):
-        if job.coef[j] != 0:
+        if job.coefs.data[j] != 0:
             column = (<SparseDesign>job.design).column(j)
-            column_add(&column, job.coef[j], job.lanes + lane * length, <Design>job.design)
+            column_add(&column, job.coefs.data[j], job.lanes + lane * length, <Design>job.design)
+
+
+cdef void scatter_block(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """`scatter_lane` for LINE vectors at once, which are stored by rows."""
+    cdef ScatterJob* job = <ScatterJob*>context
+    cdef Py_ssize_t i, j, k, n = (<Design>job.design).n_rows, lane = index % job.n_lanes
+    cdef Py_ssize_t first = index // job.n_lanes * LINE, count = min(<Py_ssize_t>LINE, job.coefs.columns - first)
+    cdef Py_ssize_t start = (<SparseDesign>job.design).lane_start(lane, job.n_lanes)
+    cdef double* sums = job.lanes + index * (n + 1) * LINE
+    cdef double[LINE] coefs
+    cdef Column column
+    clear((n + 1) * LINE, sums)
+    clear(LINE, coefs)
+    for j in range(start, (<SparseDesign>job.design).lane_start(lane + 1, job.n_lanes)):
+        column = (<SparseDesign>job.design).column(j)
+        for k in range(count):
+            coefs[k] = job.coefs.data[(first + k) * job.coefs.stride + j]
+        for i in range(column.count):
+            axpy(LINE, column.values[i], coefs, sums + <Py_ssize_t>column.rows[i] * LINE)
+        axpy(LINE, column.offset, coefs, sums + n * LINE)
+
+
+cdef void join_block(void* context, Py_ssize_t block, Worker* _worker) noexcept nogil:
+    cdef ScatterJob* job = <ScatterJob*>context
+    cdef Py_ssize_t i, k, n = (<Design>job.design).n_rows
+    cdef const double* roots = (<Design>job.design).roots
+    cdef double* sums = job.lanes + block * job.n_lanes * (n + 1) * LINE
+    sum_lanes(sums, job.n_lanes, (n + 1) * LINE, sums)
+    for i in range(n):
+        for k in range(min(<Py_ssize_t>LINE, job.coefs.columns - block * LINE)):
+            job.out[(block * LINE + k) * n + i] = sums[i * LINE + k] - sums[n * LINE + k] * (roots[i] if roots else 1)
 
 
 cdef void correlate_columns(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:

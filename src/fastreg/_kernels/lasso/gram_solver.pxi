@@ -78,7 +78,7 @@ cdef class GramSolver:
     cdef Py_ssize_t solve_on_rows(self, Py_ssize_t most_rounds) except -1 nogil:
         """Go on with products taken from the rows, and the factor only as a preconditioner."""
         cdef Py_ssize_t rounds = 0, quiet = 0
-        if not self.working.design.has_rows:
+        if not self.working.target.values:
             self.wants_rows = True
             return 0
         self.working.arena.reserve(&self.residual, self.working.design.n_rows + 1)

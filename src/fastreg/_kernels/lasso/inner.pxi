@@ -1,114 +1,59 @@
-# The choice between the two inner solvers, by estimated cost.
-
-cimport cython
-
-cdef double TYPICAL_SWEEPS = 15.0  # for one alpha, on a well-conditioned design
-cdef double FIRST_SOLVES = 3  # finding the support with a new factor takes as long as this many alphas of a path
-cdef double FURTHEST_REACH = 2  # of a forecast along the path, in units of the last step
+# What the path driver asks of a solver on its working set.
 
 cdef enum:
     EXACT_SUPPORT = 500  # up to this many non-zeros, a solution is exact to rounding
-    LARGEST_GRAM = 10000  # columns in a working set that may be factored
+    LONGEST_BATCH = 16  # alphas that are certified together
+
+cdef struct Stones:
+    # A distant alpha is reached over stepping stones, which are rough solutions.
+    double ratio  # of each one's alpha to the last's
+    Py_ssize_t rounds  # for each
+    Py_ssize_t at_end  # the most at the alpha itself, to find its columns
 
 
-@cython.final
 cdef class InnerSolver:
     cdef WorkingSet working
-    cdef GramSolver on_gram
-    cdef ResidualSolver on_residuals
-    cdef bint uses_gram
-    cdef double gram_setup, gram_solve  # seconds for the Gram solver: once, and for each alpha
-    cdef double debt  # seconds that sweeps on residuals have taken beyond that
-    # The last two solutions on this working set, from which to forecast the next.
-    cdef double alpha, previous_alpha
-    cdef Buffer previous  # by slot: coefficients, then gradient, then room for a step
+    cdef bint uses_gram  # so that a column found late costs little
+    cdef Stones stones
 
-    def __cinit__(self, WorkingSet working):
-        self.working, self.on_gram = working, GramSolver(working)
+    cdef int attach(self, WorkingSet working) except -1:
+        self.working = working
+        return 0
 
     cdef int choose(self, double alpha, double n_alphas, bint exact) except -1 nogil:
         """Get ready to solve for some alphas on the working set as it now is, whose coefficients suit `alpha`."""
-        cdef Py_ssize_t n = self.working.design.n_rows
-        cdef double saving, entries, size = self.working.chosen.size, known = self.working.gram_size / max(size, 1.0)
-        self.uses_gram, self.alpha, self.previous_alpha = True, alpha, alpha
-        if not self.working.design.has_rows:
-            return 0
-        entries = count_entries(&self.working.chosen)
-        self.gram_solve = 3 * SECONDS_PER_CELL * size * size
-        self.gram_setup = (1 - known * known) * SECONDS_PER_FLOP * size * size * size / 3 + (1 - known) * entries * (
-            SECONDS_PER_ENTRY * entries / n if self.working.design.is_sparse else SECONDS_PER_FLOP * size
-        )
-        self.gram_setup += (1 - known) * FIRST_SOLVES * self.gram_solve
-        if size > LARGEST_GRAM:
-            self.gram_setup, self.uses_gram = INFINITY, False
-        elif not (exact or self.is_in_debt() or size <= (EXACT_SUPPORT if n_alphas >= 1 else FEW_FEATURES)):
-            saving = TYPICAL_SWEEPS * self.working.design.seconds_per_entry * entries - self.gram_solve
-            self.uses_gram = self.gram_setup < n_alphas * saving
-        if not self.uses_gram:
-            self.on_gram.factor.forget()
-            self.working.gram_size = 0
-            if self.on_residuals is None:
-                with gil:
-                    self.on_residuals = ResidualSolver(self.working)
         return 0
 
     cdef Py_ssize_t solve(self, double alpha, double goal, Py_ssize_t most_rounds, bint rough) except -1 nogil:
-        """Solve on the working set to a gap of `goal`; exactly, if the support is small and it need not be `rough`."""
-        cdef bint is_large = self.working.support_size() > EXACT_SUPPORT
-        cdef const double* unseen = NULL
-        cdef Py_ssize_t rounds
-        self.working.set_alpha(alpha, self.working.chosen.size)
-        if is_large or not self.uses_gram:
-            self.working.arena.reserve(&self.previous, 3 * self.working.chosen.size)
-            unseen = self.follow_path(alpha)
-        else:
-            self.alpha = self.previous_alpha = alpha
-        if self.uses_gram:
-            rounds = self.on_gram.solve(unseen, goal if is_large or rough else 0, most_rounds)
-            if is_large and not rough and self.working.support_size() <= EXACT_SUPPORT:
-                rounds += self.on_gram.solve(NULL, 0, most_rounds - rounds)
-            return rounds
-        self.on_residuals.seconds = self.debt - self.gram_solve
-        rounds = self.on_residuals.solve(unseen, goal, most_rounds, self.gram_setup)
-        self.debt = max(0.0, self.on_residuals.seconds)
-        if self.on_residuals.gave_up or self.debt > PATIENCE * self.gram_setup:
-            self.debt = INFINITY
-        return rounds
+        """Bring the working set's gap down to `goal`, and return the rounds. A `rough` solution need not be exact."""
+        return 0
 
-    cdef const double* follow_path(self, double alpha) noexcept nogil:
-        """Move to `alpha` along the line through the last two solutions, if there are two.
+    cdef void keep(self, Py_ssize_t k) noexcept nogil:
+        """The current solution is the batch's k-th."""
 
-        The gradient follows, but for the step that keeps the signs and bounds. Return that step, or NULL.
-        """
-        cdef Py_ssize_t slot, size = self.working.chosen.size
-        cdef double* coef = self.working.coef
-        cdef double* gradient = self.working.gradient
-        cdef double* previous = self.previous.data
-        cdef double* step = previous + 2 * size
-        cdef double ahead, reach = (self.alpha - alpha) / (self.previous_alpha - self.alpha)
-        self.alpha, self.previous_alpha = alpha, self.alpha
-        if not 0 < reach <= FURTHEST_REACH:
-            copy(size, coef, previous)
-            copy(size, gradient, previous + size)
-            return NULL
-        for slot in range(size):
-            ahead, previous[slot] = coef[slot] + reach * (coef[slot] - previous[slot]), coef[slot]
-            coef[slot] = confine(&self.working.penalty, slot, coef[slot], ahead)
-            step[slot] = coef[slot] - ahead
-            ahead = gradient[slot] + reach * (gradient[slot] - previous[size + slot])
-            gradient[slot], previous[size + slot] = ahead, gradient[slot]
-        return step
+    cdef int evaluate(self, Batch* batch) except -1 nogil:
+        """Find every feature's gradient, for each solution in a batch."""
+        return 0
 
-    cdef inline bint is_in_debt(self) noexcept nogil:
-        """Whether sweeps on residuals have wasted as much time as it takes to set up the Gram solver."""
-        return self.debt == INFINITY and self.working.chosen.size <= LARGEST_GRAM
+    cdef Misfit recall(self, const Batch* batch, Py_ssize_t k) noexcept nogil:
+        """Return to an evaluated batch's k-th solution."""
+        return squared_misfit(batch.residual_squares[k])
+
+    cdef int record(self, Py_ssize_t index) except -1 nogil:
+        """The current solution has been accepted for this alpha of the path."""
+        return 0
+
+    cdef void follow_slots(self) noexcept nogil:
+        """Catch up with a working set that has shrunk."""
+
+    cdef bint wants_rows(self) noexcept nogil:
+        """Whether the columns are too nearly dependent for a design without rows."""
+        return False
 
     cdef bint wants_change(self) noexcept nogil:
-        return self.on_gram.wants_rows or not self.uses_gram and self.is_in_debt()
+        """Whether the batch should end here, so that `choose` can think again."""
+        return False
 
     cdef bint owes_exactness(self) noexcept nogil:
         """Whether the working set's coefficients are few enough to deserve a Newton finish, and have not had one."""
-        return (
-            not self.uses_gram and self.working.chosen.size <= LARGEST_GRAM
-            and self.working.support_size() <= EXACT_SUPPORT
-        )
+        return False

@@ -77,13 +77,22 @@ cdef inline double gradient_rounding(double bulk, Py_ssize_t n_rows, double targ
     return DBL_EPSILON * (4 * min(bulk, MOST_BULK * size) + (16 + sqrt(n_rows)) * size)
 
 
+cdef struct Misfit:
+    # The loss's term in the gap, at the dual point (1 - t) * r, is at most floor + min(t**2 * square / 2, t * loss).
+    double square, loss, floor
+
+
+cdef inline Misfit squared_misfit(double residual_square) noexcept nogil:
+    return Misfit(residual_square, residual_square / 2, 0)
+
+
 cdef struct Point:
     Py_ssize_t size
     const double* coef
     const double* gradient
     const double* norm  # each column's length
     double rounding  # the rounding error of a gradient, for a column of unit length
-    double residual_square
+    Misfit misfit
 
 
 cdef double duality_gap(const Penalty* penalty, Point point, double* scratch) noexcept nogil:
@@ -109,7 +118,9 @@ cdef double duality_gap(const Penalty* penalty, Point point, double* scratch) no
 
 cdef double gap_at_scale(const Penalty* penalty, Point point, const double* gradient, double scale) noexcept nogil:
     cdef Py_ssize_t j
-    cdef double slope, gap = (1 - scale) * (1 - scale) * point.residual_square / 2
+    cdef double slope, gap = point.misfit.floor
+    if scale < 1:
+        gap += (1 - scale) * min((1 - scale) * point.misfit.square / 2, point.misfit.loss)
     for j in range(point.size):
         slope = scale * gradient[j]
         gap += penalty_of(penalty, j, point.coef[j]) - slope * point.coef[j] + conjugate(penalty, j, slope)

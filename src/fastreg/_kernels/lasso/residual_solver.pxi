@@ -75,7 +75,7 @@ cdef class ResidualSolver:
                 self.relax(-1, INFINITY)
             self.working.find_gradient(self.change)
             axpy(size, 1, self.known, self.working.gradient)
-            previous, gap = gap, self.working.gap(self.working.coef, size, self.working.target.square)
+            previous, gap = gap, self.working.rough_gap(self.working.coef)
             if gap <= 0.99 * goal or rounds >= most_rounds:
                 return rounds
             # The time still needed, at this round's pace.
@@ -110,7 +110,7 @@ cdef class ResidualSolver:
             for i in range(self.n_members):
                 if is_unpenalized(&self.working.penalty, self.members[i]):
                     self.working.gradient[self.members[i]] = 0
-            gap = self.working.gap(self.before, size, self.working.target.square)
+            gap = self.working.rough_gap(self.before)
             if sweeps == 0 and gap > gain * gain * goal:
                 goal = gap / gain
             self.revisit()

@@ -37,10 +37,11 @@ cdef bint are_twins(
 
 
 cdef int exclude_twins(
-    Design design, const double* prints, const Target* target, const Penalty* penalty, Py_ssize_t* slots, Arena arena
-) except -1 nogil:
+    Design design, const Target* target, const Penalty* penalty, Py_ssize_t* slots, Arena arena
+) except -1:
     """Find twins with a hash table, keyed by the leading digits of each unit-length column's fingerprint."""
     cdef Py_ssize_t j, at, p = design.n_features, size = 16
+    cdef const double* prints = address(design.fingerprints)
     cdef float key
     while size < 3 * p:
         size *= 2

@@ -49,7 +49,7 @@ cdef class WorkingSet:
         self.coef, self.gradient, self.square, self.norm = block, block + stride, block + 2 * stride, block + 3 * stride
         self.penalty = Penalty(block + 4 * stride, block + 5 * stride, block + 6 * stride, block + 7 * stride)
         self.scratch = block + 8 * stride
-        self.holds_all = p <= FEW_FEATURES or not design.has_rows
+        self.holds_all = p <= FEW_FEATURES or design.is_taken_whole
         if not design.has_rows:
             self.gram, self.gram_size = (<GramDesign>design).matrix, p
         self.slots = <Py_ssize_t*>block + SLOT_ARRAYS * stride
@@ -57,7 +57,7 @@ cdef class WorkingSet:
         self.chosen = Gathered(0, self.rank + stride, take_columns(arena, p), Buffer(NULL, 0))
         for j in range(p):
             self.slots[j] = OUTSIDE if design.lengths[j] > 0 and unit.low[j] < unit.high[j] else EXCLUDED
-        return exclude_twins(design, address(design.fingerprints), &target, &unit, self.slots, arena)
+        return 0
 
     cdef inline void seat(self, Py_ssize_t slot, Py_ssize_t feature) noexcept nogil:
         """Describe a feature in a slot past the end. It joins only when `grow` reaches that slot."""
@@ -121,6 +121,8 @@ cdef class WorkingSet:
         for slot in range(size):
             self.penalty.l1[slot] = min(alpha * self.unit.l1[self.chosen.features[slot]], STRONGEST)
             self.penalty.l2[slot] = min(alpha * self.unit.l2[self.chosen.features[slot]], STRONGEST)
+        for slot in range(size if alpha == STRONGEST else 0):  # even the strongest ridge would leave a trace
+            self.penalty.l1[slot], self.penalty.l2[slot] = 0 if is_unpenalized(&self.penalty, slot) else alpha, 0
 
     cdef void read_gradient(self, const double* by_feature, Py_ssize_t size) noexcept nogil:
         cdef Py_ssize_t slot
@@ -158,12 +160,15 @@ cdef class WorkingSet:
             count += self.coef[slot] != 0
         return count
 
-    cdef double bulk(self) noexcept nogil:
+    cdef inline double bulk(self) noexcept nogil:
+        return self.bulk_of(self.coef, self.scratch)
+
+    cdef double bulk_of(self, const double* coef, double* scratch) noexcept nogil:
         """The summed lengths of the terms of A @ coef, which sets the size of its rounding error."""
         cdef Py_ssize_t slot
         for slot in range(self.chosen.size):
-            self.scratch[slot] = fabs(self.coef[slot])
-        return dot(self.chosen.size, self.scratch, self.norm)
+            scratch[slot] = fabs(coef[slot])
+        return dot(self.chosen.size, scratch, self.norm)
 
     cdef double rounding(self) noexcept nogil:
         return gradient_rounding(self.bulk(), self.design.n_rows, self.target.square)
@@ -171,13 +176,17 @@ cdef class WorkingSet:
     cdef inline bint violates(self, Py_ssize_t slot, double rounding) noexcept nogil:
         return fabs(violation(&self.penalty, slot, self.coef[slot], self.gradient[slot])) > rounding * self.norm[slot]
 
-    cdef double gap(self, const double* coef, Py_ssize_t size, double residual_square) noexcept nogil:
-        cdef Point point = Point(size, coef, self.gradient, self.norm, LENIENCE * self.rounding(), residual_square)
+    cdef double gap(self, const double* coef, Py_ssize_t size, Misfit misfit) noexcept nogil:
+        cdef Point point = Point(size, coef, self.gradient, self.norm, LENIENCE * self.rounding(), misfit)
         return duality_gap(&self.penalty, point, self.scratch)
+
+    cdef inline double rough_gap(self, const double* coef) noexcept nogil:
+        """A bound on the working set's gap, for which the residual need not be known."""
+        return self.gap(coef, self.chosen.size, squared_misfit(self.target.square))
 
     cdef bint is_within(self, double goal) noexcept nogil:
         """Whether the gap on the working set is safely under `goal`."""
-        return self.gap(self.coef, self.chosen.size, self.target.square) <= 0.99 * goal
+        return self.rough_gap(self.coef) <= 0.99 * goal
 
 
 cdef void correlate_slots(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:

@@ -29,5 +29,5 @@ cdef class RidgeCertificate:
             self.scratch[j] = fabs(coef[j])
         cdef double bulk = dot(p, self.scratch, self.norms)
         cdef double rounding = gradient_rounding(bulk, self.design.n_rows, self.target_square)
-        cdef Point point = Point(p, coef, gradient, self.norms, LENIENCE * rounding, residual_square)
+        cdef Point point = Point(p, coef, gradient, self.norms, LENIENCE * rounding, squared_misfit(residual_square))
         return duality_gap(&self.penalty, point, self.scratch)

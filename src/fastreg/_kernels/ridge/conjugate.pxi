@@ -90,7 +90,7 @@ cdef class ConjugateGradients:
 
     cdef int find_residual(self) except -1 nogil:
         cdef Py_ssize_t n = self.design.n_rows, p = self.design.n_features
-        self.design.apply(Matrix(self.job.coef, p, 1, p, False), self.image, self.arena, self.team)
+        self.design.apply(Matrix(self.job.coef, p, 1, p, False), self.image, True, self.arena, self.team)
         copy(n, self.y, self.residual)
         axpy(n, -1, self.image, self.residual)
         self.design.centre(self.residual)

@@ -66,7 +66,7 @@ class CrossValidated(BaseEstimator):
 
     def _keep_choice(self, choice: Choice, default_label: tuple[str, int]) -> int:
         """Set the attributes that describe the search, and return the position of the chosen alpha."""
-        alphas, index = choice.trial.alphas, choice.best if self.rule == "min" else choice.within_error
+        alphas, index = choice.trial.alphas, choice.index(self.rule)
         self.alpha_min_, self.alpha_1se_ = float(alphas[choice.best]), float(alphas[choice.within_error])
         self.alpha_: Any = float(alphas[index])
         self.best_score_: Any = float(choice.means[choice.best])

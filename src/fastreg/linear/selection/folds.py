@@ -9,7 +9,7 @@ from ..._kernels import core
 from ..._threads import share
 from ..._typing import Floats, Indices
 from ..grid import Landmarks
-from ..path import Path, coefs_at, join_paths
+from ..path import Path, join_paths, last_points
 from .search import Trial
 from .splits import Split
 
@@ -25,7 +25,8 @@ class Folds(ABC):
     def landmarks(self, model: Any) -> Landmarks: ...
 
     @abstractmethod
-    def fit(self, model: Any, fold: int | None, alphas: Floats, start: Floats | None, team: core.Team) -> Path: ...
+    def fit(self, model: Any, fold: int | None, alphas: Floats, before: Path | None, team: core.Team) -> Path:
+        """A fold's path, going on from where an earlier one ends."""
 
     @abstractmethod
     def evaluate(self, model: Any, fold: int, path: Path, team: core.Team) -> tuple[Floats, Floats]:
@@ -36,25 +37,26 @@ class Folds(ABC):
 
 
 class FoldTrial(Trial):
-    def __init__(self, model: Any, folds: Folds) -> None:
-        self.model, self.folds, count = model, folds, len(folds.splits)
+    """`paths` has each fold's whole path if it `keeps_paths`, and otherwise only the last point."""
+
+    def __init__(self, model: Any, folds: Folds, keeps_paths: bool = False) -> None:
+        self.model, self.folds, self.keeps_paths, count = model, folds, keeps_paths, len(folds.splits)
         self.losses, self.scores = np.empty((0, count)), np.empty((0, count))  # (alphas, folds)
-        self._starts: list[Floats | None] = [None] * count
+        self.paths: list[Any] = [None] * count
         self._supports: list[tuple[int, Indices, Any]] = []  # the first alpha, the features, the masks
 
     def landmarks(self) -> Landmarks:
         return self.folds.landmarks(self.model)
 
     def extend(self, alphas: Floats) -> None:
-        start = None if self.path is None else coefs_at(self.path, -1)
-        self.path = join_paths(self.path, self.folds.fit(self.model, None, alphas, start, self.folds.team))
+        self.path = join_paths(self.path, self.folds.fit(self.model, None, alphas, self.path, self.folds.team))
 
     def unexplained(self) -> Floats:
         assert self.path is not None
         return self.folds.unexplained(self.path)
 
     def curve(self) -> tuple[Floats, Floats]:
-        team, count = self.folds.team, len(self._starts)
+        team, count = self.folds.team, len(self.paths)
         if len(self.scores) < len(self.alphas):
             folds = range(count)
             found = (
@@ -72,11 +74,11 @@ class FoldTrial(Trial):
         for first, features, masks in self._supports:
             if 0 <= index - first < len(masks):
                 counts[features] += masks[index - first]
-        return counts / len(self._starts)
+        return counts / len(self.paths)
 
     def _run(self, fold: int, team: core.Team) -> tuple[Floats, Floats]:
         done = len(self.scores)
-        path = self.folds.fit(self.model, fold, self.alphas[done:], self._starts[fold], team)
-        self._starts[fold] = coefs_at(path, -1)
+        path = self.folds.fit(self.model, fold, self.alphas[done:], self.paths[fold], team)
+        self.paths[fold] = join_paths(self.paths[fold], path) if self.keeps_paths else last_points(path, 1)
         self._supports.append((done, path.features, path.values.any(axis=1)))
         return self.folds.evaluate(self.model, fold, path, team)

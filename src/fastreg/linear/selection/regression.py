@@ -13,10 +13,9 @@ from ..._data.regression import WIDEST_GRAM, Regression, RowRegression
 from ..._data.sample import LARGEST_SQUARE, LEAST_SQUARE, Sample
 from ..._kernels import core
 from ..._typing import Floats, Names
-from ..base import Fitted
 from ..grid import Landmarks
 from ..least_squares import PenalizedRegressor
-from ..path import Path, coefs_at
+from ..path import Path, coefs_at, fitted_at
 from ..solvers.solutions import NeedsRows
 from .folds import Folds
 from .scoring import Scoring
@@ -76,8 +75,9 @@ class RegressionFolds(Folds):
         return model._landmarks(self._whole_from_rows, self.sample.is_wide)
 
     def fit(
-        self, model: PenalizedRegressor, fold: int | None, alphas: Floats, start: Floats | None, team: core.Team
+        self, model: PenalizedRegressor, fold: int | None, alphas: Floats, before: Path | None, team: core.Team
     ) -> Path:
+        start = None if before is None else coefs_at(before, -1)
         if self.tested:
             with suppress(NeedsRows):
                 problem = self.whole if fold is None else self._from_moments(self._trained(fold), team)
@@ -86,7 +86,7 @@ class RegressionFolds(Folds):
             return model._solve_path(self._whole_from_rows, alphas, start)
         weights = self.splits[fold].training_weights(self.sample.weights, self.sample.n_rows)
         sample = self.sample.reweighted(weights, self.sample.rows.centred)
-        return model._solve_path(RowRegression(sample, team, model._is_quadratic()), alphas, start)
+        return model._solve_path(RowRegression(sample, team, model._wants_gram), alphas, start)
 
     def unexplained(self, path: Path) -> Floats:
         return unexplained(self.whole, path)
@@ -135,12 +135,3 @@ class RegressionFolds(Folds):
 def unexplained(problem: Regression, path: Path) -> Floats:
     """The residual sum of squares at a path's last two alphas, as shares of the intercept-only model's."""
     return problem.residual_squares(coefs_at(path, slice(-2, None))).sum(axis=1) / (problem.target_squares.sum() or 1)
-
-
-def fitted_at(path: Path, index: int | np.ndarray) -> Fitted:
-    """One point of a path; or a point for each output."""
-    outputs = np.arange(path.values.shape[1])
-    coefs, deviations = np.zeros((len(outputs), path.n_features)), np.zeros(path.n_features)
-    coefs[:, path.features], deviations[path.features] = path.values[index, outputs], path.deviations
-    at = index, outputs
-    return Fitted(coefs, path.intercepts[at], path.dual_gaps[at], path.n_iters[at].tolist(), deviations)

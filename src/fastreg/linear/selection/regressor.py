@@ -10,23 +10,19 @@ from ..._typing import Data, Floats
 from ..base import LinearRegressor
 from ..grid import AutomaticGrid
 from ..least_squares import PenalizedRegressor
-from ..path import finish_path
+from ..path import finish_path, fitted_at
 from .base import CrossValidated, stack_trials
 from .folds import FoldTrial
-from .regression import BY_NAME, RegressionFolds, fitted_at
+from .regression import BY_NAME, RegressionFolds
 from .scoring import Scoring
 from .search import search
 
-SHARED_OPTIONS = ("fit_intercept", "standardize", "positive", "penalty_factors", "bounds", "tol", "max_iter")
 CURVE_LABELS = {"neg_mean_squared_error": ("mean squared error", -1), "r2": ("R\N{SUPERSCRIPT TWO}", 1)}
 
 
 class CrossValidatedRegressor(LinearRegressor, CrossValidated):
     verbose: bool | int
     n_jobs: int | None
-
-    def _shared_options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SHARED_OPTIONS}
 
     def _fit_folds(
         self,

@@ -53,6 +53,9 @@ class Choice:
     best: int
     within_error: int  # the first alpha whose mean is within a standard error of the best
 
+    def index(self, rule: str) -> int:
+        return self.best if rule == "min" else self.within_error
+
 
 def search(trials: list[Trial], grid: Floats | AutomaticGrid) -> Choice:
     """Run every trial on grids of one length, and return the best."""

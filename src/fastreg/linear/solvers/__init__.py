@@ -1,16 +1,14 @@
 """From a problem and a penalty to certified solutions. `solve` picks the solver."""
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from ..._data.regression import Regression
 from ..._typing import Floats
 from ..penalty import Penalty
+from ..stopping import Stopping, warn_of_gaps
 from .descent import descend, prepare_descent
 from .quadratic import solve_quadratic
-from .solutions import Solutions, Stopping, concatenate
+from .solutions import Solutions, concatenate
 
 
 def solve(
@@ -33,15 +31,3 @@ def solve(
     for index, joined in enumerate(solutions):
         warn_of_gaps(joined.gaps, problem.target_squares[index] / 2, alphas[index % len(alphas)], stopping)
     return solutions
-
-
-def warn_of_gaps(gaps: Floats, null_objective: float, alphas: Floats, stopping: Stopping) -> None:
-    worst = gaps.argmax()
-    if not gaps[worst] <= stopping.tol * null_objective:
-        warnings.warn(
-            f"The fit at alpha={alphas[worst]:.4g} did not converge: its duality gap is "
-            f"{gaps[worst] / null_objective:.2e} of the intercept-only model's objective, and tol is "
-            f"{stopping.tol:.2e}. Raise max_iter (now {stopping.max_iter}), tol or alpha.",
-            ConvergenceWarning,
-            stacklevel=6,
-        )

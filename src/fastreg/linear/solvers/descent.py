@@ -7,8 +7,10 @@ import numpy as np
 from ..._data.regression import Regression, RowRegression
 from ..._kernels import core
 from ..._typing import Floats
+from ..grid import grid_l1
 from ..penalty import Penalty
-from .solutions import NeedsRows, Solutions, Stopping, concatenate
+from ..stopping import Stopping
+from .solutions import NeedsRows, Solutions, concatenate
 
 # A tall X is summed into its Gram matrix once a working set would hold more than WORKING_SHARE of it and
 # SPARE_CELLS. Up to SWEPT_COLUMNS for each alpha, that is also quicker than a working set of QUICK_SHARE.
@@ -16,7 +18,6 @@ WORKING_SHARE, SPARE_CELLS = 1 / 8, 4_000_000
 QUICK_SHARE, SWEPT_COLUMNS = 1 / 3, 800
 # Certifying one alpha from the rows takes as long as this many columns of the Gram matrix.
 COLUMNS_PER_ALPHA = 4
-LEAST_GRID_RATIO = 1e-3  # the l1_ratio that an automatic grid counts on, at least
 
 
 def descend(
@@ -55,17 +56,6 @@ def first_alpha(problem: Regression, index: int, penalty: Penalty, stopping: Sto
         _use_rows(problem)
         solver = _new_solver(problem, index, penalty, stopping, None)
     return solver.entry_alpha(grid_l1(penalty))
-
-
-def entry_alpha(penalty: Penalty, squares: Floats, residual_square: float) -> float:
-    """The alpha above which the column of least scale stays at zero, even if it is parallel to the residual."""
-    l1 = grid_l1(penalty)
-    candidates = penalty.allowed & (l1 > 0) & (squares > 0)
-    return float(np.min(np.sqrt(squares[candidates]) / l1[candidates], initial=np.inf) * np.sqrt(residual_square or 1))
-
-
-def grid_l1(penalty: Penalty) -> Floats:
-    return np.full(len(penalty.l1), max(penalty.l1_ratio, LEAST_GRID_RATIO)) * penalty.l1_scales
 
 
 def _new_solver(

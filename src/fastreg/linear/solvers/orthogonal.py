@@ -4,9 +4,16 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from ..._data.regression import Regression
 from ..._typing import Floats
+from .solutions import EPSILON
 
 EVEN_SCALES = 30  # up to this ratio between columns' lengths, the usual SVD is as good as the slower Jacobi one
+
+
+def rank_cut(problem: Regression) -> float:
+    """The share of the largest singular value below which others are rounding error."""
+    return max(problem.n_rows, problem.n_features) * EPSILON
 
 
 def penalized_svd(

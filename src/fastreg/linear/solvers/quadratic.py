@@ -8,9 +8,10 @@ from ..._data.regression import WIDEST_GRAM, Regression, RowRegression
 from ..._kernels import core
 from ..._typing import Floats, Indices
 from ..penalty import Penalty
+from ..stopping import Stopping
 from .closed_form import solve_dual, solve_primal
 from .descent import descend
-from .solutions import Solutions, Stopping
+from .solutions import Solutions
 from .spectrum import decompose, decompose_carefully
 
 FEW_ALPHAS = 8  # up to here, a factorization for each is quicker than one eigendecomposition

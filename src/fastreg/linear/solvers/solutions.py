@@ -1,6 +1,5 @@
 """What a solver returns for one target, and when it stops."""
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +7,10 @@ import numpy as np
 from ..._typing import Floats, Indices
 
 EPSILON = float(np.finfo(np.float64).eps)
-LEAST_TOL = 1e-14  # what float64 can certify
 
 
 class NeedsRows(Exception):
     """A problem known only by its moments has lost too many digits to be solved from them."""
-
-
-class Stopping(NamedTuple):
-    tol: float  # the duality gap to reach, as a share of the intercept-only model's objective
-    max_iter: int
 
 
 class Solutions(NamedTuple):
@@ -44,7 +37,9 @@ class Solutions(NamedTuple):
 
 
 def all_features(parts: list[Solutions]) -> Indices:
-    return reduce(np.union1d, [part.features for part in parts])
+    if len(parts) == 1:
+        return parts[0].features
+    return np.flatnonzero(np.bincount(np.concatenate([part.features for part in parts])))
 
 
 def concatenate(parts: list[Solutions]) -> Solutions:

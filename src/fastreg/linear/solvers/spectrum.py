@@ -14,7 +14,7 @@ from ..._data.regression import Regression, RowRegression
 from ..._typing import Floats
 from ..penalty import Penalty
 from .dual import Dual
-from .orthogonal import penalized_svd
+from .orthogonal import penalized_svd, rank_cut
 from .solutions import EPSILON, NeedsRows
 
 # An eigendecomposition loses the digits of the ratio between its largest and least values, once alpha is added.
@@ -106,11 +106,15 @@ def decompose_carefully(problem: Regression, penalty: Penalty, used: np.ndarray,
     """A spectrum from the rows themselves, accurate at any scale and rank. None if they are sparse and too many."""
     if not isinstance(problem, RowRegression):
         raise NeedsRows
+    return _from_root(problem, penalty, used, alpha, *small) if (small := few_rows(problem)) else None
+
+
+def few_rows(problem: RowRegression) -> tuple[Floats, Floats] | None:
+    """Dense columns and targets with the problem's inner products. None if its rows are sparse and too many."""
     n, p = problem.sample.X.shape
     if not problem.is_dense and (n * p > MOST_SPARSE_CELLS if p > n else n * p * p > MOST_SPARSE_FLOPS):
         return None
-    columns, targets = (problem.rows(0, n), problem.target_values) if p > n else problem.triangle
-    return _from_root(problem, penalty, used, alpha, columns, targets)
+    return (problem.rows(0, n), problem.target_values) if p > n else problem.triangle
 
 
 def _from_kernel(problem: RowRegression, weights: Floats, used: np.ndarray, least_alpha: float) -> Spectrum | None:
@@ -149,7 +153,7 @@ def _from_root(
 ) -> Spectrum:
     """The spectrum of a problem with few rows. It holds for any alpha that is positive if the given one is."""
     weights, norms = penalty.quadratic_weights(alpha), np.sqrt(problem.squares)
-    cut = max(problem.n_rows, problem.n_features) * EPSILON
+    cut = rank_cut(problem)
     free = used & (weights == 0 if alpha else True)
     penalized = used & ~free
     # The unpenalized columns fit what they can, with ties among them broken by their own least norm.

@@ -5,25 +5,23 @@ cimport cython
 from libc.math cimport ceil, log, pow
 
 cdef double BATCH_SPAN = 0.55  # a batch's last alpha, as a share of the alpha before its first
-# A distant alpha is reached over stepping stones: rough solutions, each at about this share of the last one's alpha.
-cdef double STONE_RATIO = 0.5
 cdef double STONE_FLOOR = 1e-8  # the last stone, as a share of the first alpha
 cdef double STONE_TOLERANCE = 3e-3  # the gap to reach, as a share of y @ y
+cdef double FEW_LATE = 0.005  # columns still missing, as a share of the support, that are left for the full solve
 
 cdef enum:
-    LONGEST_BATCH = 16
     BATCH_CELLS = 1 << 22  # a batch's vectors may take this much, or a sixteenth of the design
     MOST_STONES = 12
-    STONE_ROUNDS = 2
     MOST_RETRIES = 5  # of one alpha whose gap stays open with no column missing
 
 
 @cython.final
 cdef class PathSolver:
-    """Minimize |y - A @ w|**2 / 2 + alpha * (l1 @ |w| + l2 @ w**2 / 2) with low <= w <= high, for falling alphas.
+    """Minimize loss(A @ w) + alpha * (l1 @ |w| + l2 @ w**2 / 2) with low <= w <= high, for falling alphas.
 
-    `target` is (y or None, A.T @ y, y @ y), and `penalty` has the rows l1, l2, low and high. A solution is
-    accepted when its duality gap is at most `tol * y @ y / 2`, or after `most_rounds`. `start` may be None.
+    The loss is `inner`'s, and by default |y - A @ w|**2 / 2. `target` is (y or None, A.T @ y, y @ y); for another
+    loss, (None, the gradient at zero, twice the loss there). `penalty` has the rows l1, l2, low and high. A solution
+    is accepted when its duality gap is at most `tol` times the loss at zero, or after `most_rounds`.
     """
     cdef object inputs  # keeps the arrays alive
     cdef WorkingSet working
@@ -32,6 +30,7 @@ cdef class PathSolver:
     cdef Trace trace
     cdef double goal
     cdef Py_ssize_t most_rounds, largest_set
+    cdef Py_ssize_t first_rounds  # spent on the unpenalized columns
 
     cdef Batch batch
     cdef Buffer coefs, gradients
@@ -45,7 +44,10 @@ cdef class PathSolver:
     cdef bint lacks_columns, lacks_finish
     cdef Py_ssize_t retries
 
-    def __init__(self, Design design, tuple target, penalty, start, double tol, Py_ssize_t most_rounds, Team team):
+    def __init__(
+        self, Design design, tuple target, penalty, start, double tol, Py_ssize_t most_rounds, Team team,
+        InnerSolver inner=None,
+    ):
         cdef Py_ssize_t p = design.n_features
         cdef double* unit = address(penalty)
         cdef const double* initial = address(start)
@@ -54,7 +56,9 @@ cdef class PathSolver:
             design, Target(address(target[0]), address(target[1]), target[2]),
             Penalty(unit, unit + p, unit + 2 * p, unit + 3 * p), team,
         )
-        self.candidates, self.inner = Candidates(self.working), InnerSolver(self.working)
+        exclude_twins(design, &self.working.target, &self.working.unit, self.working.slots, self.working.arena)
+        self.candidates, self.inner = Candidates(self.working), LeastSquaresSolver() if inner is None else inner
+        self.inner.attach(self.working)
         self.goal, self.most_rounds = tol * self.working.target.square / 2, most_rounds
         self.batch.residual_squares, self.gradient = self.residual_squares, self.working.target.correlations
         with nogil:
@@ -67,7 +71,7 @@ cdef class PathSolver:
     @property
     def wants_rows(self):
         """Whether the solver has stopped because the columns are too nearly dependent for a Gram matrix."""
-        return self.inner.on_gram.wants_rows
+        return self.inner.wants_rows()
 
     def solve(self, const double[::1] alphas, Py_ssize_t largest_set):
         """Return the features ever non-zero, their coefficients (features, alphas), and each alpha's gap and rounds.
@@ -81,11 +85,12 @@ cdef class PathSolver:
             self.candidates.start_from(self.gradient, self.reached)
             while self.done < n_alphas and self.approach(alphas[self.done]) and self.advance(&alphas[self.done]):
                 pass
+            self.trace.rounds[0] = max(self.trace.rounds[0], self.first_rounds)
         return self.trace.export(self.done)
 
     cdef int begin(self, const double* start) except -1 nogil:
         """Take up the starting coefficients or, without any, fit the unpenalized columns alone."""
-        cdef Py_ssize_t j, slot, size = 0
+        cdef Py_ssize_t j, size = 0
         cdef bint has_start = False
         cdef double alpha = STRONGEST
         cdef const Penalty* penalty = &self.working.penalty
@@ -103,10 +108,9 @@ cdef class PathSolver:
             self.open_batch(1)
             if not start:
                 self.solve_batch(&alpha, 0, self.most_rounds, 1, True)
-                for slot in range(size):  # even the strongest ridge leaves a trace
-                    if not is_unpenalized(penalty, slot):
-                        self.working.coef[slot] = 0
+                self.first_rounds = self.rounds[0]
             copy(size, self.working.coef, self.batch.coefs)
+            self.inner.keep(0)
             self.evaluate()
         return 0
 
@@ -123,26 +127,31 @@ cdef class PathSolver:
     cdef int approach(self, double alpha) except -1 nogil:
         """Cross on stepping stones to just above a distant alpha. Return whether the path can go on."""
         cdef double distance = max(alpha / self.reached, STONE_FLOOR)
-        if self.inner.on_gram.wants_rows:
+        if self.inner.wants_rows():
             return False
-        if self.working.design.n_features <= FEW_FEATURES or not alpha < STONE_RATIO * self.reached:
+        if self.working.design.n_features <= FEW_FEATURES or not alpha < self.inner.stones.ratio * self.reached:
             return True
-        cdef Py_ssize_t count = <Py_ssize_t>min(ceil(log(distance) / log(STONE_RATIO)), <double>MOST_STONES)
+        cdef Py_ssize_t count = <Py_ssize_t>min(ceil(log(distance) / log(self.inner.stones.ratio)), <double>MOST_STONES)
         count = min(count, self.most_rounds)
         for _ in range(count - 1):
             if not self.step_on(self.reached * pow(distance, 1.0 / count)):
                 return False
         # Sweeps would have to start over for each column found late, so find them all before going far.
-        return count == 1 or self.inner.uses_gram or self.step_on(alpha)
+        for _ in range(0 if count == 1 or self.inner.uses_gram else self.inner.stones.at_end):
+            if not self.step_on(alpha):
+                return False
+            if self.candidates.find_outsiders(self.gradient, alpha) <= FEW_LATE * self.working.support_size():
+                break
+        return True
 
     cdef int step_on(self, double stone) except -1 nogil:
         if not self.choose_columns(stone, stone):
             return False
         self.open_batch(1)
-        self.solve_batch(&stone, STONE_TOLERANCE * self.working.target.square, STONE_ROUNDS, 0.25, False)
+        self.solve_batch(&stone, STONE_TOLERANCE * self.working.target.square, self.inner.stones.rounds, 0.25, False)
         self.evaluate_for(&stone)
         self.reached = stone
-        return not self.inner.on_gram.wants_rows
+        return not self.inner.wants_rows()
 
     cdef int advance(self, const double* alphas) except -1 nogil:
         """Solve and certify the next few alphas. Return whether the path can go on."""
@@ -155,7 +164,7 @@ cdef class PathSolver:
             alphas, self.goal * pow(0.25, self.retries), self.most_rounds - self.trace.rounds[self.done],
             min(left, 2 * count), exact,
         )
-        if self.inner.on_gram.wants_rows:
+        if self.inner.wants_rows():
             return False
         self.evaluate_for(alphas)
         for k in range(self.batch.count):
@@ -163,6 +172,7 @@ cdef class PathSolver:
             if not self.accepts(k, alphas[k]):
                 break
             self.trace.record(self.done, self.working)
+            self.inner.record(self.done)
             self.done, self.retries = self.done + 1, 0
             self.working.team.report(1)
         return True
@@ -182,7 +192,7 @@ cdef class PathSolver:
         if self.working.holds_all:
             return True
         self.candidates.propose(last_alpha, self.gradient if self.lacks_columns else NULL, first_alpha)
-        self.inner.on_gram.factor.follow_slots()
+        self.inner.follow_slots()
         if self.candidates.seated > self.largest_set:
             return False
         self.working.grow(self.candidates.seated)
@@ -203,6 +213,7 @@ cdef class PathSolver:
         for k in range(self.batch.count):
             self.rounds[k] = self.inner.solve(alphas[k], goal, self.most_rounds if k else first_rounds, n_solves < 1)
             copy(size, self.working.coef, self.batch.coefs + k * size)
+            self.inner.keep(k)
             if self.inner.wants_change():
                 self.batch.count = k + 1
                 break
@@ -211,9 +222,7 @@ cdef class PathSolver:
     cdef int evaluate(self) except -1 nogil:
         cdef Py_ssize_t p = self.working.design.n_features
         self.gradient = self.batch.gradients = self.working.arena.reserve(&self.gradients, self.batch.count * p)
-        return self.working.design.evaluate(
-            &self.working.chosen, &self.working.target, &self.batch, self.working.arena, self.working.team
-        )
+        return self.inner.evaluate(&self.batch)
 
     cdef int evaluate_for(self, const double* alphas) except -1 nogil:
         self.candidates.before_batch(self.batch.count)
@@ -232,7 +241,7 @@ cdef class PathSolver:
             self.working.seat(size + i, self.candidates.found[i])
         self.working.set_alpha(alpha, size + count)
         self.working.read_gradient(self.gradient, size + count)
-        self.trace.gaps[self.done] = self.working.gap(self.working.coef, size + count, self.residual_squares[k])
+        self.trace.gaps[self.done] = self.working.gap(self.working.coef, size + count, self.inner.recall(&self.batch, k))
         self.trace.rounds[self.done] = self.trace.rounds[self.done] + self.rounds[k]
 
         self.lacks_columns = self.lacks_finish = False

@@ -1,0 +1,42 @@
+"""A classification problem, as the Newton solver takes it."""
+
+import numpy as np
+from scipy import special
+
+from .._kernels import core
+from .._typing import Floats
+from .labels import Labels
+from .regression import RowRegression
+from .sample import Sample
+
+
+class Classification(RowRegression):
+    """Its targets are the residuals of the model with no coefficients, so that `correlations` is that one's gradient.
+
+    Two classes have one output.
+    """
+
+    def __init__(self, sample: Sample, labels: Labels, team: core.Team) -> None:
+        count, sample = len(labels.classes), sample.reweighted(labels.weigh(sample.weights), sample.rows.centred)
+        roots = sample.rows.root_weights
+        totals = np.bincount(labels.codes, None if roots is None else roots**2, count)
+        shares = totals / totals.sum() if sample.rows.centred else np.full(count, 1 / count)
+        logs = np.log(shares)
+        self.labels, self.loss, self.null_loss = labels, core.LogLoss(labels.codes, count), -totals @ logs
+        self.null_intercepts = logs[1:] - logs[0] if count == 2 else logs - logs.mean()
+        self.null_curvature = shares @ (1 - shares) / count
+        outputs = np.arange(count == 2, count)
+        sample.Y = ((labels.codes == outputs[:, None]) - shares[outputs, None]).T
+        super().__init__(sample, team, wants_gram=False)
+        self.target_means = np.zeros(len(outputs))
+
+
+def log_probabilities(logits: Floats) -> Floats:
+    """Along the last axis, where a single logit is that of the second of two classes. Accurate at any logit."""
+    if logits.shape[-1] == 1:
+        return special.log_expit(logits * [-1, 1])
+    top = logits.argmax(axis=-1, keepdims=True)
+    logits = logits - np.take_along_axis(logits, top, axis=-1)
+    odds = np.exp(logits)
+    np.put_along_axis(odds, top, 0, axis=-1)
+    return logits - np.log1p(odds.sum(axis=-1, keepdims=True))

@@ -1,0 +1,58 @@
+# A module's working precision, and an exp without branches or calls, so that loops over it vectorize.
+# Constants are cast to `real`: a bare one would turn float32 arithmetic into float64.
+
+from libc.stdint cimport uint64_t
+
+cdef extern from *:
+    """
+    #include <math.h>
+    #include <stdint.h>
+    #if SINGLE
+    typedef float real;
+    typedef uint32_t real_bits;
+    #define REAL_MATH(name) name##f
+    #else
+    typedef double real;
+    typedef uint64_t real_bits;
+    #define REAL_MATH(name) name
+    #endif
+    """
+    ctypedef double real
+    ctypedef uint64_t real_bits
+    const bint SINGLE
+
+
+cdef inline real rounder() noexcept nogil:
+    """Adding this rounds a small number to an integer, and leaves that integer in the low bits."""
+    return <real>(1.5 * 2.0**23 if SINGLE else 1.5 * 2.0**52)
+
+
+cdef inline real power_of_two(real exponent) noexcept nogil:
+    cdef real_bits bits
+    cdef real value = exponent + (rounder() + <real>(127 if SINGLE else 1023))
+    memcpy(&bits, &value, sizeof(real))
+    bits <<= 23 if SINGLE else 52
+    memcpy(&value, &bits, sizeof(real))
+    return value
+
+
+cdef inline real split_exp(real x, real* exponent) noexcept nogil:
+    """The `rest` in exp(x) = 2**exponent * (1 + rest), by Taylor's series on |r| <= log(2) / 2."""
+    cdef real k = (x * <real>1.4426950408889634 + rounder()) - rounder()
+    # log(2) in two parts, the first so short that its product with k is exact
+    cdef real r = (x - k * <real>(45426 / 65536.0)) - k * <real>1.4286068203094173e-06
+    cdef real series = <real>(1 / 5040.0)
+    if not SINGLE:
+        series = <real>(1 / 479001600.0) + r * <real>(1 / 6227020800.0)
+        series = <real>(1 / 3628800.0) + r * (<real>(1 / 39916800.0) + r * series)
+        series = <real>(1 / 5040.0) + r * (<real>(1 / 40320.0) + r * (<real>(1 / 362880.0) + r * series))
+    series = <real>(1 / 24.0) + r * (<real>(1 / 120.0) + r * (<real>(1 / 720.0) + r * series))
+    exponent[0] = k
+    return r + r * r * (<real>0.5 + r * (<real>(1 / 6.0) + r * series))
+
+
+cdef inline real fast_exp(real x) noexcept nogil:
+    cdef real exponent, limit = 110 if SINGLE else 750  # exp is 0 or infinite beyond; NaN passes through
+    cdef real rest = split_exp(limit if x > limit else -limit if x < -limit else x, &exponent)
+    cdef real half = (exponent * <real>0.5 + rounder()) - rounder()  # two factors reach both ends of the range
+    return (<real>1 + rest) * power_of_two(half) * power_of_two(exponent - half)

@@ -1,0 +1,63 @@
+# One weighted least-squares problem of a Newton step, handed to the lasso's solver.
+
+cimport cython
+
+cdef double FORCING = 0.03  # a large subproblem is solved to this share of its gap
+cdef double ADMITTED = 0.95  # a zero joins once its gradient is past this share of its threshold
+
+cdef enum:
+    SUBPROBLEM_ROUNDS = 50
+
+
+@cython.final
+cdef class Subproblem:
+    cdef WorkingSet working
+    cdef LeastSquaresSolver solver
+    cdef const Py_ssize_t[::1] slots  # in the whole problem's working set
+    cdef double[:, ::1] table
+
+    def __cinit__(self, WorkingSet whole, slots, Design design):
+        cdef Py_ssize_t i, j, size = design.n_features
+        self.slots, self.table, self.working = slots, empty((4, size)), WorkingSet.__new__(WorkingSet)
+        for i in range(size):
+            j = whole.chosen.features[self.slots[i]]
+            self.table[0, i], self.table[1, i] = whole.unit.l1[j], whole.unit.l2[j]
+            self.table[2, i], self.table[3, i] = whole.unit.low[j], whole.unit.high[j]
+            design.lengths[i] = max(design.lengths[i], FLAT * FLAT * whole.square[self.slots[i]])
+        cdef Penalty unit = Penalty(&self.table[0, 0], &self.table[1, 0], &self.table[2, 0], &self.table[3, 0])
+        self.working.prepare(design, Target(NULL, NULL, whole.target.square), unit, whole.team)
+        self.solver = LeastSquaresSolver(FEW_FEATURES)
+        self.solver.attach(self.working)
+
+    cdef inline Py_ssize_t outer(self, Py_ssize_t slot) noexcept nogil:
+        return self.slots[self.working.chosen.features[slot]]
+
+    cdef int admit(self, WorkingSet whole) except -1 nogil:
+        """Take in the columns that are not zero, or are about to leave it."""
+        cdef Py_ssize_t j, slot, size = self.working.chosen.size
+        for j in range(self.working.design.n_features):
+            slot = self.slots[j]
+            if self.working.slots[j] == OUTSIDE and (
+                self.working.holds_all or whole.coef[slot] != 0
+                or pull(&whole.penalty, slot, whole.gradient[slot]) > ADMITTED * whole.penalty.l1[slot]
+            ):
+                self.working.seat(size, j)
+                size += 1
+        return self.working.grow(size)
+
+    cdef double propose(self, WorkingSet whole, double alpha, double n_alphas, double goal, double* out) except -1 nogil:
+        """Minimize from the whole problem's coefficients and gradient. Return a guess at the seconds taken."""
+        self.admit(whole)
+        cdef Py_ssize_t i, size = self.working.chosen.size
+        for i in range(size):
+            self.working.coef[i], self.working.gradient[i] = whole.coef[self.outer(i)], whole.gradient[self.outer(i)]
+        self.solver.choose(alpha, n_alphas, False)
+        if not self.solver.uses_gram or size > EXACT_SUPPORT:
+            self.working.set_alpha(alpha, size)
+            goal = max(goal, FORCING * self.working.rough_gap(self.working.coef))
+        self.solver.solve(alpha, goal, SUBPROBLEM_ROUNDS if self.solver.uses_gram else 1, False)
+        for i in range(size):
+            out[self.outer(i)] = self.working.coef[i]
+        if self.solver.uses_gram:
+            return 2 * SECONDS_PER_CELL * size * size
+        return TYPICAL_SWEEPS / 2 * self.working.design.seconds_per_entry * count_entries(&self.working.chosen)

@@ -1,0 +1,28 @@
+"""When a fit stops, and what it says if that is too soon."""
+
+import warnings
+from typing import NamedTuple
+
+from sklearn.exceptions import ConvergenceWarning
+
+from .._typing import Floats
+
+DEFAULT_MAX_ITER = 1000
+LEAST_TOL = 1e-14  # what float64 can certify
+
+
+class Stopping(NamedTuple):
+    tol: float  # the duality gap to reach, as a share of the intercept-only model's objective
+    max_iter: int
+
+
+def warn_of_gaps(gaps: Floats, null_objective: float, alphas: Floats, stopping: Stopping) -> None:
+    worst = gaps.argmax()
+    if not gaps[worst] <= stopping.tol * null_objective:
+        warnings.warn(
+            f"The fit at alpha={alphas[worst]:.4g} did not converge: its duality gap is "
+            f"{gaps[worst] / null_objective:.2e} of the intercept-only model's objective, and tol is "
+            f"{stopping.tol:.2e}. Raise max_iter (now {stopping.max_iter}), tol or alpha.",
+            ConvergenceWarning,
+            stacklevel=6,
+        )
