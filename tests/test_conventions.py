@@ -9,7 +9,7 @@ from fastreg import EarlyStopping, MLPClassifier, MLPRegressor
 
 KINDS = [kind for kind in vars(fastreg).values() if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
 NETWORKS = MLPClassifier, MLPRegressor
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:fit keeps no moments")
 
 
 @parametrize_with_checks(

@@ -24,3 +24,12 @@ def test_a_dense_x_is_not_copied(model, shape, order):
     X = np.asarray(np.random.default_rng(0).random(shape), order=order)
     y = X[:, :5].sum(axis=1)
     assert peak_of(lambda: model.fit(X, y).predict(X)) < X.nbytes / 4
+
+
+@each([Lasso(0.1), Ridge()])
+@pytest.mark.parametrize("dtype", ["i1", ">f2"])
+def test_a_memory_map_is_not_loaded(model, dtype, tmp_path):
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", dtype, (100_000, 200))
+    X[:] = np.random.default_rng(0).integers(0, 9, X.shape, np.int8)
+    y = X[:, :5].sum(axis=1)
+    assert peak_of(lambda: model.partial_fit(X, y).fit(X, y).predict(X)) < X.size / 2

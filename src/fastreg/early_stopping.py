@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
-from ._data.arrays import as_matrix, as_targets, as_weights
+from ._data.arrays import as_matrix, as_targets, as_weights, refuse_dask
 from ._parameters import check_count, check_number
 from ._typing import Data, Floats, Indices
 from .linear.least_squares import PenalizedRegressor
@@ -223,6 +223,8 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
     def _part(self, X: Data, y: Data, sample_weight: Data) -> _Part:
         if y is None:
             raise ValueError("EarlyStopping requires y to be passed, but the target y is None.")
+        refuse_dask(X, "X")
+        refuse_dask(y, "y")
         if sparse.issparse(X):
             as_matrix(X)  # taking rows trusts the structure
         (X,) = indexable(X)

@@ -1,5 +1,6 @@
 """Columns of mean 0 and variance 1."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._data.arrays import as_matrix, as_numbers, as_weights
-from ._data.columns import as_fitted_matrix, check_width, feature_names, remember_columns
+from ._data.arrays import as_matrix, as_numbers, as_weights, has_no_rows, is_dask
+from ._data.columns import as_fitted_matrix, check_columns, check_width, feature_names, remember_columns
 from ._data.designs import Rows
 from ._data.moments import Moments
+from ._data.partitions import add_up, lazy_on_dask, reduce_partitions
 from ._data.products import refuse_matrix
 from ._data.sample import check_squares, check_underflow
 from ._kernels import core
@@ -100,32 +102,43 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Measure the columns. y is ignored, and an integer weight acts as that many copies of its row."""
-        matrix, names = as_matrix(X), feature_names(X)
-        self._adopt(self._measure(matrix, sample_weight, X))
-        remember_columns(self, matrix.shape[1], names)
-        return self
+        return self._take_in(X, sample_weight, None)
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Take in more rows. The result equals `fit` on all the rows so far."""
-        if not hasattr(self, "_moments"):
-            return self.fit(X, y, sample_weight)
-        self._adopt(self._moments + self._measure(as_fitted_matrix(self, X), sample_weight, X))
-        return self
+        return self._take_in(X, sample_weight, getattr(self, "_moments", None))
+
+    def fit_transform(self, X: Data, y: Data = None, **params: Any) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(X, y, **params).transform(X)
 
     def transform(self, X: Data, copy: bool | None = None) -> Any:
-        """(X - mean_) / scale_, as a new array or sparse matrix."""
+        """(X - mean_) / scale_, as a new array or sparse matrix; lazily, for a Dask X."""
         check_is_fitted(self, "n_samples_seen_")
         return self._apply(as_fitted_matrix(self, X, np.float64), X, undoes=False)
 
     def inverse_transform(self, X: Data, copy: bool | None = None) -> Any:
         """X * scale_ + mean_, as a new array or sparse matrix."""
         check_is_fitted(self, "n_samples_seen_")
-        return self._apply(check_width(self, as_matrix(X, np.float64)), X, undoes=True)
+        matrix = as_matrix(X, np.float64)
+        check_width(self, matrix.shape[1])
+        return self._apply(matrix, X, undoes=True)
 
-    def _measure(self, matrix: Matrix, sample_weight: Data, source: Data) -> Moments:
-        self._check_storage(matrix)
-        with thread_team(matrix.size) as team:
-            return _measure(matrix, as_weights(sample_weight, matrix.shape[0]), source, team)
+    def _take_in(self, X: Data, sample_weight: Data, earlier: Moments | None) -> Self:
+        check_flag("with_std", self.with_std)
+        measure, names = partial(_measure_chunk, check_flag("with_mean", self.with_mean)), feature_names(X)
+        if is_dask(X):
+            (moments,) = reduce_partitions(measure, X, {"sample_weight": sample_weight}, 1)
+        else:
+            moments = measure(X, sample_weight)
+        if earlier is None and moments is None:
+            raise ValueError("X has 0 sample(s) of non-zero weight, while a minimum of 1 is required.")
+        if earlier is None:
+            remember_columns(self, len(moments.shift), names)
+        elif moments is not None:
+            check_columns(self, X, len(moments.shift))
+        self._adopt(add_up([earlier, moments]))
+        return self
 
     def _adopt(self, moments: Moments) -> None:
         self._moments: Moments = moments
@@ -134,7 +147,7 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.var_, self.scale_ = (moments.squares / moments.weight, _scales(moments)) if self.with_std else (None, None)
 
     def _apply(self, matrix: Matrix, source: Data, undoes: bool) -> Any:
-        self._check_storage(matrix)
+        _check_storage(matrix, self.with_mean)
         p = matrix.shape[1]
         scales = np.array(self.scale_, np.float64) if self.with_std else np.ones(p)
         means = np.array(self.mean_, np.float64) if self.with_mean else np.zeros(p)
@@ -145,11 +158,6 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         with thread_team(matrix.size) as team:
             return _rescale(matrix, means, scales, undoes, source, team)
 
-    def _check_storage(self, matrix: Matrix) -> None:
-        check_flag("with_std", self.with_std)
-        if check_flag("with_mean", self.with_mean) and sparse.issparse(matrix):
-            raise ValueError(f"{_CANNOT_CENTRE} Pass with_mean=False.")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = not self.with_mean
@@ -157,7 +165,29 @@ class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
+# scikit-learn wraps these in `set_output`'s conversion, which would gather a Dask result. So go outside its wrapper.
+for _name in "transform", "inverse_transform":
+    setattr(Standardizer, _name, lazy_on_dask(getattr(Standardizer, _name)))
+Standardizer.fit_transform = Standardizer.fit_transform.__wrapped__  # type: ignore[attr-defined,method-assign]
+
 _CANNOT_CENTRE = "Cannot center a sparse matrix: subtracting the means would fill in its zeros."
+
+
+def _check_storage(matrix: Matrix, with_mean: bool) -> None:
+    if with_mean and sparse.issparse(matrix):
+        raise ValueError(f"{_CANNOT_CENTRE} Pass with_mean=False.")
+
+
+def _measure_chunk(with_mean: bool, X: Data, sample_weight: Data) -> Moments | None:
+    """None for rows that have no weight."""
+    if has_no_rows(X):
+        return None
+    _check_storage(matrix := as_matrix(X), with_mean)
+    weights = as_weights(sample_weight, matrix.shape[0], may_be_zero=True)
+    has_weight = weights is None or bool(weights.any())
+    with thread_team(matrix.size) as team:
+        moments = _measure(matrix, weights if has_weight else None, X, team)
+    return moments if has_weight else None
 
 
 def _measure(matrix: Matrix, weights: Floats | None, source: Data, team: core.Team) -> Moments:

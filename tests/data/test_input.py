@@ -93,11 +93,15 @@ def test_every_form_gives_the_same_model(model, form, shape):
     assert stored_bytes(given) == before
 
 
-@each(SOLVERS)
-def test_memory_mapped(model, tmp_path):
-    X, y = basic()
-    np.save(tmp_path / "X.npy", X)
-    assert_array_equal(fitted(model, np.load(tmp_path / "X.npy", mmap_mode="r"), y).coef_, model.fit(X, y).coef_)
+@each(REGRESSORS)
+@pytest.mark.parametrize("dtype", ["f8", "f2", ">f4", "u1", ">i8", "g"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(60, 5), (20, 70)])
+def test_memory_mapped(model, dtype, order, shape, tmp_path):
+    X, y = whole_numbers(*shape)
+    np.save(tmp_path / "X.npy", X.astype(dtype, order))
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    assert_allclose(model.fit(mapped, y).predict(mapped), fitted(model, X, y).predict(X), atol=1e-8)
 
 
 @each(REGRESSORS)

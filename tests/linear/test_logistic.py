@@ -102,10 +102,7 @@ def test_paths_on_real_data(name, l1_ratio):
 
 def test_heart_disease_table():
     data = load("saheart")
-    columns = [
-        list(data["feature_names"]).index(name)
-        for name in ["sbp", "tobacco", "ldl", "famhist", "obesity", "alcohol", "age"]
-    ]
+    columns = ~np.isin(data["feature_names"], ["adiposity", "typea"])
     model = LogisticRegression(alpha=0).fit(data["X"][:, columns], data["y"])
     assert_allclose(model.intercept_, -4.130, atol=6e-4)
     assert_allclose(model.coef_[0], [0.006, 0.080, 0.185, 0.939, -0.035, 0.001, 0.043], atol=6e-4)

@@ -15,9 +15,15 @@ LONGEST_AXIS = 2**31 - 1024  # BLAS counts in 32 bits, and strides are padded
 _NOT_QUANTITIES = (str, bytes, datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
-def as_matrix(X: Data, least: type = np.float32) -> Matrix:
-    """X as a float array in its own layout, or as CSR or CSC. The pass that reads the values checks them."""
-    matrix = X if sparse.issparse(X) else as_numbers(X, "X", least)
+def as_matrix(X: Data, least: type | None = None) -> Matrix:
+    """X as an array in its own layout, or as CSR or CSC. The pass that reads the values checks them.
+
+    The array is of floats, as in `as_numbers`; but with no `least` type, a memory map of any numbers stays as it is.
+    """
+    if least is None and isinstance(X, np.memmap) and X.dtype.kind in "biuf":
+        matrix = np.asarray(X)
+    else:
+        matrix = X if sparse.issparse(X) else as_numbers(X, "X", least or np.float32)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be 2-dimensional, but has shape {matrix.shape}. Reshape your data: X.reshape(-1, 1) for a single "
@@ -48,8 +54,8 @@ def as_targets(y: Data, n_rows: int) -> NDArray[Any]:
     return targets
 
 
-def as_weights(sample_weight: Data, n_rows: int) -> Floats | None:
-    """One finite, non-negative weight a row, not all zero; None stays None."""
+def as_weights(sample_weight: Data, n_rows: int, may_be_zero: bool = False) -> Floats | None:
+    """One finite, non-negative weight a row, not all zero unless they `may_be_zero`; None stays None."""
     if sample_weight is None:
         return None
     weights = as_vector(sample_weight, "sample_weight", n_rows, "sample")
@@ -57,7 +63,7 @@ def as_weights(sample_weight: Data, n_rows: int) -> Floats | None:
     if not (least >= 0 and most < np.inf):
         row = np.flatnonzero(~np.isfinite(weights) | (weights < 0))[0]
         raise ValueError(f"sample_weight must be finite and non-negative, but is {weights[row]} in row {row}.")
-    if most == 0:
+    if most == 0 and not may_be_zero:
         raise ValueError("Every sample_weight is zero; at least one must be positive.")
     return weights
 
@@ -87,7 +93,24 @@ def as_numbers(data: Data, name: str, least: type = np.float32) -> NDArray[Any]:
     return array.astype(narrow if np.can_cast(array.dtype, narrow) else np.float64)
 
 
+def has_no_rows(X: Data) -> bool:
+    return not is_dask(X) and len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0
+
+
+def is_dask(data: Data) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def refuse_dask(data: Data, name: str) -> None:
+    if is_dask(data):
+        raise ValueError(
+            f"{name} is a Dask collection, which this call would have to gather. If it fits in memory, pass "
+            f"{name}.compute(). Lasso, ElasticNet, Ridge, their CV versions and Standardizer can fit a Dask X."
+        )
+
+
 def _to_numpy(data: Data, name: str) -> NDArray[Any]:
+    refuse_dask(data, name)
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(np.asarray(data), name))
     if nw.dependencies.is_into_series(data):

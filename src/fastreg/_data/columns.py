@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .._typing import Data, Matrix, Names
-from .arrays import as_matrix
+from .arrays import as_matrix, is_dask
 
 
 def feature_names(X: Data) -> Names:
@@ -14,7 +14,7 @@ def feature_names(X: Data) -> Names:
     if isinstance(X, np.ndarray | list) or sparse.issparse(X):
         return None
     reader = BaseEstimator()
-    validate_data(reader, X, skip_check_array=True)
+    validate_data(reader, _header(X), skip_check_array=True)
     return getattr(reader, "feature_names_in_", None)
 
 
@@ -26,27 +26,32 @@ def remember_columns(estimator: BaseEstimator, n_features: int, names: Names) ->
         estimator.feature_names_in_ = names
 
 
-def as_fitted_matrix(estimator: BaseEstimator, X: Data, least: type = np.float32) -> Matrix:
+def as_fitted_matrix(estimator: BaseEstimator, X: Data, least: type | None = None) -> Matrix:
     """`as_matrix`, for data that must have the columns seen in `fit`."""
     _check_names(estimator, X)
-    return check_width(estimator, as_matrix(X, least))
+    matrix = as_matrix(X, least)
+    check_width(estimator, matrix.shape[1])
+    return matrix
 
 
-def check_columns(estimator: BaseEstimator, X: Data, matrix: Matrix) -> None:
-    """Likewise, for data that has already been made a matrix."""
+def check_columns(estimator: BaseEstimator, X: Data, n_features: int) -> None:
+    """Likewise, for data whose width is known."""
     _check_names(estimator, X)
-    check_width(estimator, matrix)
+    check_width(estimator, n_features)
 
 
-def check_width(estimator: BaseEstimator, matrix: Matrix) -> Matrix:
-    if matrix.shape[1] != estimator.n_features_in_:
+def check_width(estimator: BaseEstimator, n_features: int) -> None:
+    if n_features != estimator.n_features_in_:
         raise ValueError(
-            f"X has {matrix.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"X has {n_features} features, but {type(estimator).__name__} is expecting "
             f"{estimator.n_features_in_} features as input."
         )
-    return matrix
 
 
 def _check_names(estimator: BaseEstimator, X: Data) -> None:
     if type(X) is not np.ndarray or hasattr(estimator, "feature_names_in_"):
-        validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+        validate_data(estimator, _header(X), reset=False, skip_check_array=True, ensure_2d=False)
+
+
+def _header(X: Data) -> Data:
+    return X._meta if is_dask(X) else X

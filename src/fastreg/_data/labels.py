@@ -10,13 +10,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .._typing import Data, Floats
-from .arrays import as_numbers, as_vector, refuse_values
+from .arrays import as_numbers, as_vector, refuse_dask, refuse_values
 
 
 def as_labels(y: Data, n_rows: int) -> NDArray[Any]:
     """A vector of labels, or a 0/1 matrix with a column for each label."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    refuse_dask(y, "y")
     labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if labels.ndim != 2 or labels.shape[1] < 2:
         labels = column_or_1d(labels, warn=True)
@@ -70,7 +71,7 @@ class Labels:
 
     def known(self, weights: Floats | None) -> Floats | None:
         """Some weights, with zero for the rows whose label is not among the classes."""
-        return weights if self._counts.all() else self._counts * (1.0 if weights is None else weights)
+        return weights if self._counts.all() else np.where(self._counts, 1.0 if weights is None else weights, 0)
 
     def weigh(self, weights: Floats | None) -> Floats | None:
         """Some sample weights, times the class weights. Every class must have some."""

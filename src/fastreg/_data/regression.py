@@ -15,10 +15,15 @@ from .._typing import Floats, Indices
 from .designs import Rows
 from .sample import Sample
 
+EPSILON = float(np.finfo(np.float64).eps)
 NARROW = 256  # up to this many columns, the Gram matrix costs no more than the passes that a working set needs
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
+
+
+class NeedsRows(Exception):
+    """A problem known only by its moments has lost too many digits to be solved from them."""
 
 
 class Regression:
@@ -52,6 +57,10 @@ class Regression:
     def intercepts(self, index: int, features: Indices, coefs: Floats) -> Floats:
         """The intercepts that go with one target's coefficients, of shape (features, alphas)."""
         return self.target_means[index] - self.means[features] @ coefs
+
+    def doubts(self, features: Indices, coefs: Floats) -> Floats | float:
+        """By how much the problem itself may be wrong about the objective at coefficients (features, alphas)."""
+        return 0.0
 
     def residual_squares(self, coefs: Floats) -> Floats:
         """|y - A @ w|**2, for coefficients of shape (alphas, targets, features)."""

@@ -27,6 +27,15 @@ class Sample:
         self.rows = Rows.weigh(self.n_rows, self.weights, centred)
 
     @property
+    def n_targets(self) -> int:
+        return self.Y.shape[1]
+
+    @property
+    def size(self) -> int:
+        """How many numbers a pass reads."""
+        return self.X.size
+
+    @property
     def is_wide(self) -> bool:
         """Whether there are more columns than rows, counting a row of weight w as w rows, and at least as one."""
         roots = self.rows.root_weights

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import as_fitted_matrix, remember_columns
+from .._data.partitions import lazy_on_dask
 from .._data.products import multiply
 from .._typing import Data, Floats, Names
 
@@ -52,8 +53,9 @@ class LinearModel(BaseEstimator):
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     """A fitted linear model of one or more targets."""
 
+    @lazy_on_dask
     def predict(self, X: Data) -> Floats:
-        """X @ coef_.T + intercept_, in float64."""
+        """X @ coef_.T + intercept_, in float64; lazily, for a Dask X."""
         outputs = self._outputs(X)
         return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs
 

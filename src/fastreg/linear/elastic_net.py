@@ -8,7 +8,6 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.regression import Regression
-from .._data.sample import Sample
 from .._parameters import check_choice, check_flag, check_number
 from .._typing import Data, Floats
 from .least_squares import PenalizedRegressor, check_starts
@@ -118,19 +117,14 @@ class ElasticNet(PenalizedRegressor):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            A memory map is never loaded whole. A Dask array or frame is computed once, and never gathered.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : array-like of shape (n_samples,), default=None
             An integer weight acts as that many copies of the row.
         check_input : bool, default=True
             Accepted as in scikit-learn. The input is always checked, in the pass that reads it.
         """
-        alpha, stopping = check_number("alpha", self.alpha), self._check_parameters()
-        sample, starts = Sample(X, y, sample_weight, self.fit_intercept), None
-        if self.warm_start and hasattr(self, "coef_"):
-            starts = np.array(self.coef_, np.float64, order="C", ndmin=2)
-            check_starts(starts, (sample.Y.shape[1], sample.n_features), "With warm_start=True, the last fit")
-        self._fit(X, sample, np.array([alpha]), stopping, starts)
-        return self
+        return self._fit(X, y, sample_weight)
 
     @property
     def sparse_coef_(self) -> sparse.csr_matrix:
@@ -151,6 +145,13 @@ class ElasticNet(PenalizedRegressor):
         check_flag("warm_start", self.warm_start)
         check_choice("selection", self.selection, ("cyclic", "random"))
         return super()._check_parameters()
+
+    def _starts(self, shape: tuple[int, int]) -> Floats | None:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        starts = np.array(self.coef_, np.float64, order="C", ndmin=2)
+        check_starts(starts, shape, "With warm_start=True, the last fit")
+        return starts
 
     def _penalty(self, problem: Regression) -> Penalty:
         return build_penalty(self, problem, float(self.l1_ratio), problem.weight, 1 / problem.weight)

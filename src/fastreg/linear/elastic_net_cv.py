@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.sample import Sample
 from .._typing import Data
 from .elastic_net import ElasticNet
 from .grid import check_grid
@@ -137,12 +136,8 @@ class ElasticNetCV(CrossValidatedRegressor):
             models[-1]._check_parameters()
         has_array = np.ndim(self.alphas) > 0
         count = self.n_alphas if self.n_alphas is not None else 100 if self.alphas is None else self.alphas
-        grid, sample = (
-            check_grid(self.alphas if has_array else count, self.eps),
-            Sample(X, y, sample_weight, self.fit_intercept),
-        )
-        routed = self._route(sample_weight, sample.weights, params)
-        self.l1_ratio_ = self._fit_folds(X, sample, models, grid, "neg_mean_squared_error", routed).l1_ratio
+        grid, data = check_grid(self.alphas if has_array else count, self.eps), (X, y, sample_weight)
+        self.l1_ratio_ = self._fit_folds(data, params, models, grid, "neg_mean_squared_error").l1_ratio
         return self
 
 

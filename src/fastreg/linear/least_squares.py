@@ -1,16 +1,22 @@
 """The one route from data to certified solutions, which every penalized least-squares fit and path takes."""
 
+import warnings
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
-from .._data.columns import feature_names
-from .._data.regression import Regression, RowRegression
+from .._data.columns import check_columns, feature_names
+from .._data.partitions import add_up
+from .._data.regression import Regression
 from .._data.sample import Sample
+from .._data.summary import Summary, read_regression, solve_whole, summarize
+from .._parameters import check_number
 from .._progress import reporting
 from .._threads import thread_team
-from .._typing import Data, Floats
+from .._typing import Data, Floats, Names
 from .base import Fitted, LinearRegressor
 from .grid import AutomaticGrid, Landmarks, lasso_landmarks
 from .path import Path, finish_path
@@ -24,6 +30,7 @@ from .stopping import Stopping
 class PenalizedRegressor(LinearRegressor, ABC):
     """Penalized least squares. A subclass says what its alpha means."""
 
+    alpha: Any
     max_iter: int | None
     tol: float
     _wants_gram: bool | None = None  # True where every column will be active; None leaves it to the data's shape
@@ -35,18 +42,59 @@ class PenalizedRegressor(LinearRegressor, ABC):
     def _check_parameters(self) -> Stopping:
         return check_shared_options(self)
 
-    def _fit(self, X: Data, sample: Sample, alphas: Floats, stopping: Stopping, starts: Floats | None) -> None:
-        """Fit each target at its own alpha, or all at one, and only then change the estimator."""
-        names = feature_names(X)
-        with thread_team(sample.X.size) as team:
-            problem = RowRegression(sample, team, self._wants_gram)
-            fitted = self._solve(problem, alphas, stopping, starts)
-        self._adopt(fitted, sample.is_flat, names)
+    def _alphas(self, n_targets: int) -> Floats:
+        """One for all targets, or one for each."""
+        return np.array([check_number("alpha", self.alpha)])
 
-    def _solve(self, problem: Regression, alphas: Floats, stopping: Stopping, starts: Floats | None) -> Fitted:
+    def _starts(self, shape: tuple[int, int]) -> Floats | None:
+        return None
+
+    def _fit(self, X: Data, y: Data, sample_weight: Data) -> Self:
+        self._check_parameters()
+        data = read_regression(X, y, sample_weight, self.fit_intercept)
+        self._fit_data(data, feature_names(X), self._starts((data.n_targets, data.n_features)))
+        self.__dict__.pop("_stream", None)
+        return self
+
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Take in a chunk of rows. The model then equals `fit` on all the chunks so far.
+
+        The estimator keeps their moments, a square matrix as wide as X, and so takes at most 10,000 features. Changed
+        parameters apply at the next call, which may have no rows. A bad chunk leaves the stream as it was.
+        """
+        self._check_parameters()
+        chunk, stream = summarize(X, y, sample_weight, self.fit_intercept), getattr(self, "_stream", None)
+        if hasattr(self, "n_features_in_"):
+            check_columns(self, X, chunk.n_features)
+        if stream is None:
+            names, starts = feature_names(X), None
+        else:
+            names, starts = getattr(self, "feature_names_in_", None), np.array(self.coef_, float, order="C", ndmin=2)
+            if not chunk.parts:
+                chunk.n_targets, chunk.is_flat = len(starts), np.ndim(self.intercept_) == 0 and len(starts) == 1
+            elif chunk.n_targets != len(starts):
+                raise ValueError(f"y has {chunk.n_targets} target(s), but earlier chunks had {len(starts)}.")
+            check_starts(starts, (len(stream.shift) - chunk.n_features, chunk.n_features), "coef_")
+        if merged := add_up([stream, *chunk.parts]):
+            if stream is None and hasattr(self, "coef_"):
+                warnings.warn(
+                    "fit keeps no moments, so partial_fit starts a new stream without its rows.", stacklevel=2
+                )
+            self._fit_data(replace(chunk, parts=[merged]), names, starts)
+            self._stream = merged
+        return self
+
+    def _fit_data(self, data: Sample | Summary, names: Names, starts: Floats | None) -> None:
+        """Solve, and only then change the estimator."""
+        action = partial(self._solve, alphas=self._alphas(data.n_targets), starts=starts)
+        with thread_team(data.size) as team:
+            fitted = solve_whole(data, team, self._wants_gram, action)
+        self._adopt(fitted, data.is_flat, names)
+
+    def _solve(self, problem: Regression, alphas: Floats, starts: Floats | None) -> Fitted:
         penalty, n_targets = self._penalty(problem), len(problem.correlations)
         coefs, intercepts, gaps = np.zeros((n_targets, problem.n_features)), np.empty(n_targets), np.empty(n_targets)
-        solutions = solve(problem, penalty, alphas[:, None], stopping, starts)
+        solutions = solve(problem, penalty, alphas[:, None], self._check_parameters(), starts)
         for index, found in enumerate(solutions):
             coefs[index, found.features] = found.coefs[:, 0]
             intercepts[index] = problem.intercepts(index, found.features, found.coefs)[0]
@@ -70,13 +118,15 @@ class PenalizedRegressor(LinearRegressor, ABC):
         starts: Floats | None = None,
     ) -> Path:
         self._check_parameters()
-        sample, names = Sample(X, y, sample_weight, self.fit_intercept), feature_names(X)
-        check_starts(starts, (sample.Y.shape[1], sample.n_features), "coef_init")
-        with thread_team(sample.X.size) as team, reporting(team, verbose, len(grid) * sample.Y.shape[1], "alpha"):
-            problem = RowRegression(sample, team, self._wants_gram)
-            if isinstance(grid, AutomaticGrid):
-                grid = grid.alphas(self._landmarks(problem, sample.is_wide))
-            return finish_path(self._solve_path(problem, grid, starts), sample.is_flat, names)
+        data, names = read_regression(X, y, sample_weight, self.fit_intercept), feature_names(X)
+        check_starts(starts, (data.n_targets, data.n_features), "coef_init")
+
+        def follow(problem: Regression) -> Path:
+            alphas = grid.alphas(self._landmarks(problem, data.is_wide)) if isinstance(grid, AutomaticGrid) else grid
+            return self._solve_path(problem, alphas, starts)
+
+        with thread_team(data.size) as team, reporting(team, verbose, len(grid) * data.n_targets, "alpha"):
+            return finish_path(solve_whole(data, team, self._wants_gram, follow), data.is_flat, names)
 
     def _solve_path(self, problem: Regression, alphas: Floats, starts: Floats | None) -> Path:
         penalty = self._penalty(problem)

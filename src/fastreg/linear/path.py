@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._data.columns import as_fitted_matrix, remember_columns
+from .._data.partitions import lazy_on_dask
 from .._data.products import multiply
 from .._parameters import check_count
 from .._typing import Data, Floats, Indices, Names
@@ -65,6 +66,7 @@ class Path:
     def n_nonzero(self) -> Indices:
         return np.count_nonzero(self.values, axis=-1)
 
+    @lazy_on_dask
     def predict(self, X: Data) -> Floats:
         """Every model's predictions, or logits, of shape (n_samples, n_alphas) or (n_samples, n_alphas, n_outputs)."""
         columns = _FittedPath()

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._data.arrays import as_vector
 from .._data.regression import Regression
-from .._data.sample import Sample
-from .._parameters import check_choice, check_number
-from .._typing import Data
+from .._parameters import check_choice
+from .._typing import Data, Floats, Names
+from .base import Fitted
 from .grid import Landmarks, check_alphas, ridge_landmarks
 from .least_squares import PenalizedRegressor
 from .penalty import Penalty, build_penalty
@@ -83,14 +83,17 @@ class Ridge(PenalizedRegressor):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model, with arguments as in `ElasticNet.fit`. If that fails, the estimator stays as it was."""
-        stopping, sample = self._check_parameters(), Sample(X, y, sample_weight, self.fit_intercept)
+        return self._fit(X, y, sample_weight)
+
+    def _alphas(self, n_targets: int) -> Floats:
         if np.ndim(self.alpha) == 0:
-            alphas = np.array([check_number("alpha", self.alpha)])
-        elif len(alphas := check_alphas("alpha", self.alpha)) > 1:
-            alphas = as_vector(alphas, "alpha", sample.Y.shape[1], "target")
-        self._fit(X, sample, alphas, stopping, None)
+            return super()._alphas(n_targets)
+        alphas = check_alphas("alpha", self.alpha)
+        return as_vector(alphas, "alpha", n_targets, "target") if len(alphas) > 1 else alphas
+
+    def _adopt(self, fitted: Fitted, is_flat: bool, names: Names) -> None:
+        super()._adopt(fitted, is_flat, names)
         self.n_iter_, self.solver_ = np.array(self.n_iter_, ndmin=1), self.solver
-        return self
 
     def _check_parameters(self) -> Stopping:
         check_choice("solver", self.solver, SOLVERS)

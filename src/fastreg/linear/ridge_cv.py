@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._data.arrays import is_dask
 from .._data.columns import feature_names
 from .._data.regression import RowRegression
 from .._data.sample import Sample
@@ -110,12 +111,13 @@ class RidgeCV(CrossValidatedRegressor):
         model = Ridge(**shared_options(self))
         model._check_parameters()
         grid = check_grid(100 if self.alphas is None else np.atleast_1d(self.alphas), None)
-        sample = Sample(X, y, sample_weight, self.fit_intercept)
-        routed = self._route(sample_weight, sample.weights, params)
         if self.cv is None:
-            self._fit_leave_one_out(X, sample, model, grid, routed)
+            if is_dask(X):
+                raise ValueError("Leave-one-out needs the rows, which Dask input never gathers. Pass cv=5, say.")
+            sample = Sample(X, y, sample_weight, self.fit_intercept)
+            self._fit_leave_one_out(X, sample, model, grid, self._route(sample_weight, sample.weights, params))
         else:
-            self._fit_folds(X, sample, [model], grid, "r2", routed)
+            self._fit_folds((X, y, sample_weight), params, [model], grid, "r2")
             forget(self, "cv_results_")
         return self
 

@@ -108,7 +108,7 @@ class RidgeGD(LinearRegressor):
             names, curve, start = feature_names(X), [], np.zeros((sample.Y.shape[1], sample.n_features))
             state = State.at_rest(start.shape, check_random_state(self.random_state).randint(2**31))
         else:
-            check_columns(self, X, sample.X)
+            check_columns(self, X, sample.n_features)
             names, curve, start = getattr(self, "feature_names_in_", None), self.loss_curve_, self.coef_
             if np.size(start) != sample.Y.shape[1] * sample.n_features:
                 raise ValueError(f"y has {sample.Y.shape[1]} target(s), but earlier calls had {len(state.streaks)}.")

@@ -26,3 +26,14 @@ def warn_of_gaps(gaps: Floats, null_objective: float, alphas: Floats, stopping: 
             ConvergenceWarning,
             stacklevel=6,
         )
+
+
+def warn_of_doubts(doubts: Floats | float, null_objective: float, stopping: Stopping) -> None:
+    if (worst := doubts if isinstance(doubts, float) else doubts.max()) > stopping.tol * null_objective:
+        warnings.warn(
+            f"The columns are so nearly dependent that their moments fix the objective only to "
+            f"{worst / null_objective:.2e} of the intercept-only model's, and tol is {stopping.tol:.2e}. Raise alpha "
+            "or tol, or fit the rows in memory.",
+            ConvergenceWarning,
+            stacklevel=6,
+        )

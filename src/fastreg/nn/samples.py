@@ -33,7 +33,7 @@ class Samples:
     """X, checked for type, shape and structure; for a `fitted` estimator, also for having its columns."""
 
     def __init__(self, X: Data, fitted: BaseEstimator | None = None) -> None:
-        check = as_matrix if fitted is None else partial(as_fitted_matrix, fitted)
+        check = partial(as_matrix if fitted is None else partial(as_fitted_matrix, fitted), least=np.float32)
         self.data = X
         if nw.dependencies.is_pandas_dataframe(X) and _has_one_integer_type(X):
             check(X.iloc[:1])

@@ -1,4 +1,4 @@
-# A dense X in any layout, float32 or float64, read in place a tile at a time.
+# A dense X in any layout, read in place a tile at a time. NumPy converts the tiles of any type but the two floats.
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
@@ -20,6 +20,11 @@ cdef enum:
 # BLAS may read a float64 column in place while its squared mean is within this factor of its variance: centring
 # implicitly then loses about one digit.
 cdef double MILD_OFFSET = 256
+
+
+cdef struct Strides:
+    Py_ssize_t row, column  # in elements
+    const Py_ssize_t* columns  # which to take; NULL for one after another
 
 
 cdef struct CorrelationJob:
@@ -56,22 +61,28 @@ cdef class DenseDesign(Design):
     cdef object source, column_array
     cdef const Py_ssize_t* columns
     cdef Py_ssize_t row_step, column_step  # in elements
-    cdef bint single, by_rows
+    cdef bint single, is_foreign, by_rows
 
     def __cinit__(self, X, root_weights, bint centred, tuple typical_rows, columns=None):
-        cdef Py_ssize_t j, first, second, third
+        cdef Py_ssize_t j, p
         cdef double a, b
         PyObject_GetBuffer(X, &self.view, PyBUF_STRIDED_RO)
         self.source, self.column_array, self.columns = X, columns, <Py_ssize_t*>address(columns)
         self.prepare(self.view.shape[0], self.view.shape[1] if columns is None else len(columns), root_weights, centred)
         self.has_rows, self.single = True, self.view.itemsize == 4
+        self.is_foreign = not (X.dtype.char in "df" and X.dtype.isnative and X.flags.aligned)
         self.row_step = self.view.strides[0] // self.view.itemsize
         self.column_step = self.view.strides[1] // self.view.itemsize
         self.by_rows = self.view.shape[1] > 1 and abs(self.column_step) < abs(self.row_step)
-        first, second, third = typical_rows
-        for j in range(self.n_features if centred else 0):
-            a, b = self.cell(first, j), self.cell(second, j)
-            self.shifts[j] = max(min(a, b), min(max(a, b), self.cell(third, j)))
+        if not centred:
+            return
+        p, typical = self.n_features, empty(3 * self.n_features)
+        cdef double* values = address(typical)
+        for j in range(3):
+            self.load(typical_rows[j], 0, Matrix(values + j * p, 1, p, p, True), False)
+        for j in range(p):
+            a, b = values[j], values[p + j]
+            self.shifts[j] = max(min(a, b), min(max(a, b), values[2 * p + j]))
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
@@ -89,18 +100,29 @@ cdef class DenseDesign(Design):
         """A.T @ A"""
         return comoments(self, None, team)
 
-    cdef inline double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t at = row * self.row_step + (self.columns[column] if self.columns else column) * self.column_step
-        return (<float*>self.view.buf)[at] if self.single else (<double*>self.view.buf)[at]
-
     cdef void load(self, Py_ssize_t row, Py_ssize_t column, Matrix tile, bint weighted) noexcept nogil:
         """Fill a tile with X - means from (row, column) on, times the root weights if `weighted`."""
         cdef Py_ssize_t at = row * self.row_step + (0 if self.columns else column * self.column_step)
         cdef const double* roots = self.roots + row if weighted and self.roots else NULL
-        if self.single:
-            centre_tile(<const float*>self.view.buf + at, self, column, roots, tile)
+        cdef const Py_ssize_t* columns = self.columns + column if self.columns else NULL
+        cdef Strides strides = Strides(self.row_step, self.column_step, columns)
+        if self.is_foreign:
+            self.convert(row, column, roots, tile)
+        elif self.single:
+            centre_tile(<const float*>self.view.buf + at, strides, self, column, roots, tile)
         else:
-            centre_tile(<const double*>self.view.buf + at, self, column, roots, tile)
+            centre_tile(<const double*>self.view.buf + at, strides, self, column, roots, tile)
+
+    cdef void convert(self, Py_ssize_t row, Py_ssize_t column, const double* roots, Matrix tile) noexcept with gil:
+        cdef const double[:, :] cells
+        columns = slice(column, column + tile.columns)
+        columns = self.column_array[columns] if self.columns else columns
+        try:
+            cells = self.source[row:row + tile.rows, columns].astype(np.float64)
+        except MemoryError:  # this cannot raise, but no result will now pass as finite
+            cells = np.broadcast_to(np.nan, (tile.rows, tile.columns))
+        cdef Strides strides = Strides(cells.strides[0] // 8, cells.strides[1] // 8, NULL)
+        centre_tile(&cells[0, 0], strides, self, column, roots, tile)
 
     cdef inline Py_ssize_t strip(self) noexcept nogil:
         return STRIP_BY_ROWS if self.by_rows else STRIP_BY_COLUMNS
@@ -121,7 +143,7 @@ cdef class DenseDesign(Design):
         cdef Py_ssize_t along = self.column_step if self.by_rows else self.row_step
         cdef Py_ssize_t stride = self.row_step if self.by_rows else self.column_step
         cdef double mean
-        if self.single or self.columns or along != 1:
+        if self.single or self.is_foreign or self.columns or along != 1:
             return False
         if not (self.n_features if self.by_rows else self.n_rows) <= stride <= INT_MAX:
             return False
@@ -239,13 +261,13 @@ cdef void apply_cells(void* context, Py_ssize_t index, Worker* worker) noexcept 
 
 
 cdef void centre_tile(
-    const floating* source, DenseDesign design, Py_ssize_t column, const double* roots, Matrix tile
+    const floating* source, Strides strides, DenseDesign design, Py_ssize_t column, const double* roots, Matrix tile
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, row_step = design.row_step, column_step = design.column_step
+    cdef Py_ssize_t i, j, row_step = strides.row, column_step = strides.column
     cdef const double* shifts = design.shifts + column
     cdef const double* offsets = design.offsets + column
     cdef double* out = tile.data
-    cdef const Py_ssize_t* columns = design.columns + column if design.columns else NULL
+    cdef const Py_ssize_t* columns = strides.columns
     cdef const floating* line
     cdef double root, shift, offset
     if tile.by_rows and columns:

@@ -100,8 +100,8 @@ cdef class Predictor:
         copy(count, slopes, self.lag)
         self.solve_intercepts(self.lag)
         # The loss's term in the gap is a divergence, which Pearson's statistic bounds: see docs/architecture.md.
-        self.misfit, self.has_swung = Misfit(4 * self.lanes[1], self.lanes[0], 0), self.lanes[2] > 0
-        self.misfit.floor = 2 * fabs(dot(count, slopes, self.lag))
+        self.misfit = Misfit(4 * self.lanes[1], self.lanes[0], 2 * fabs(dot(count, slopes, self.lag)))
+        self.has_swung = self.lanes[2] > 0
         for k in range(count):
             self.misfit.floor = self.misfit.floor if fabs(self.lag[k]) <= LONGEST_LAG else INFINITY
 

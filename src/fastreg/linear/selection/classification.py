@@ -32,7 +32,7 @@ class ClassificationFolds(Folds):
         team: core.Team,
     ) -> None:
         self.sample, self.labels, self.splits, self.scoring, self.names = sample, labels, splits, scoring, names
-        self.weights, self.team = labels.known(sample.weights), team
+        self.weights, self.team, self.count = labels.known(sample.weights), team, len(splits)
         for number, split in enumerate(splits):
             totals = np.bincount(labels.codes, split.training_weights(self.weights, sample.n_rows))
             if not totals.all():
@@ -55,7 +55,7 @@ class ClassificationFolds(Folds):
             problem = Classification(self.sample.reweighted(weights, self.sample.rows.centred), self.labels, team)
         return model._solve_path(problem, alphas, None if before is None else fitted_at(before, -1))
 
-    def evaluate(self, model: LogisticRegression, fold: int, path: Path, team: core.Team) -> tuple[Floats, Floats]:
+    def evaluate(self, model: LogisticRegression, fold: int, path: Path) -> tuple[Floats, Floats]:
         rows = self.splits[fold].test_rows()
         losses = self._mean_losses(path, rows, self.weights)
         if self.scoring is None:

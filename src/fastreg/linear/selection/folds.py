@@ -11,14 +11,13 @@ from ..._typing import Floats, Indices
 from ..grid import Landmarks
 from ..path import Path, join_paths, last_points
 from .search import Trial
-from .splits import Split
 
 
 class Folds(ABC):
     """A family's data and splits, which all the trials of one search share. A fold of None is all rows."""
 
     team: core.Team
-    splits: list[Split]
+    count: int
     is_worth_threads = True
 
     @abstractmethod
@@ -29,7 +28,7 @@ class Folds(ABC):
         """A fold's path, going on from where an earlier one ends."""
 
     @abstractmethod
-    def evaluate(self, model: Any, fold: int, path: Path, team: core.Team) -> tuple[Floats, Floats]:
+    def evaluate(self, model: Any, fold: int, path: Path) -> tuple[Floats, Floats]:
         """At each alpha, the family's own mean loss on the fold's test rows, and the score."""
 
     @abstractmethod
@@ -40,7 +39,7 @@ class FoldTrial(Trial):
     """`paths` has each fold's whole path if it `keeps_paths`, and otherwise only the last point."""
 
     def __init__(self, model: Any, folds: Folds, keeps_paths: bool = False) -> None:
-        self.model, self.folds, self.keeps_paths, count = model, folds, keeps_paths, len(folds.splits)
+        self.model, self.folds, self.keeps_paths, count = model, folds, keeps_paths, folds.count
         self.losses, self.scores = np.empty((0, count)), np.empty((0, count))  # (alphas, folds)
         self.paths: list[Any] = [None] * count
         self._supports: list[tuple[int, Indices, Any]] = []  # the first alpha, the features, the masks
@@ -81,4 +80,4 @@ class FoldTrial(Trial):
         path = self.folds.fit(self.model, fold, self.alphas[done:], self.paths[fold], team)
         self.paths[fold] = join_paths(self.paths[fold], path) if self.keeps_paths else last_points(path, 1)
         self._supports.append((done, path.features, path.values.any(axis=1)))
-        return self.folds.evaluate(self.model, fold, path, team)
+        return self.folds.evaluate(self.model, fold, path)

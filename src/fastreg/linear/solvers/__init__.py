@@ -5,7 +5,7 @@ import numpy as np
 from ..._data.regression import Regression
 from ..._typing import Floats
 from ..penalty import Penalty
-from ..stopping import Stopping, warn_of_gaps
+from ..stopping import Stopping, warn_of_doubts, warn_of_gaps
 from .descent import descend, prepare_descent
 from .quadratic import solve_quadratic
 from .solutions import Solutions, concatenate
@@ -29,5 +29,8 @@ def solve(
             found.append(rest)
     solutions = list(map(concatenate, parts))
     for index, joined in enumerate(solutions):
-        warn_of_gaps(joined.gaps, problem.target_squares[index] / 2, alphas[index % len(alphas)], stopping)
+        null_objective, doubts = problem.target_squares[index] / 2, problem.doubts(joined.features, joined.coefs)
+        warn_of_gaps(joined.gaps, null_objective, alphas[index % len(alphas)], stopping)
+        warn_of_doubts(doubts, null_objective, stopping)
+        joined.gaps[:] += doubts
     return solutions

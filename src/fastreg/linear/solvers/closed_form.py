@@ -7,11 +7,10 @@ from math import ceil, log
 
 import numpy as np
 
-from ..._data.regression import Regression, RowRegression
+from ..._data.regression import EPSILON, Regression, RowRegression
 from ..._kernels import core
 from ..._typing import Floats, Indices
 from .dual import Dual
-from .solutions import EPSILON
 
 # By how much a factor may amplify rounding errors:
 NEEDS_NO_REFINING = 30  # and still be within a digit of QR

@@ -4,13 +4,13 @@ import sys
 
 import numpy as np
 
-from ..._data.regression import Regression, RowRegression
+from ..._data.regression import NeedsRows, Regression, RowRegression
 from ..._kernels import core
 from ..._typing import Floats
 from ..grid import grid_l1
 from ..penalty import Penalty
 from ..stopping import Stopping
-from .solutions import NeedsRows, Solutions, concatenate
+from .solutions import Solutions, concatenate
 
 # A tall X is summed into its Gram matrix once a working set would hold more than WORKING_SHARE of it and
 # SPARE_CELLS. Up to SWEPT_COLUMNS for each alpha, that is also quicker than a working set of QUICK_SHARE.

@@ -4,9 +4,8 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..._data.regression import Regression
+from ..._data.regression import EPSILON, Regression
 from ..._typing import Floats
-from .solutions import EPSILON
 
 EVEN_SCALES = 30  # up to this ratio between columns' lengths, the usual SVD is as good as the slower Jacobi one
 

@@ -6,12 +6,6 @@ import numpy as np
 
 from ..._typing import Floats, Indices
 
-EPSILON = float(np.finfo(np.float64).eps)
-
-
-class NeedsRows(Exception):
-    """A problem known only by its moments has lost too many digits to be solved from them."""
-
 
 class Solutions(NamedTuple):
     """One target's coefficients at some alphas. Gaps are in the design's units."""

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from ..._data.regression import Regression, RowRegression
+from ..._data.regression import EPSILON, NeedsRows, Regression, RowRegression
 from ..._typing import Floats
 from ..penalty import Penalty
 from .dual import Dual
 from .orthogonal import penalized_svd, rank_cut
-from .solutions import EPSILON, NeedsRows
 
 # An eigendecomposition loses the digits of the ratio between its largest and least values, once alpha is added.
 WIDEST_SPREAD = 1e5
