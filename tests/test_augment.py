@@ -4,12 +4,12 @@ from itertools import product
 
 import numpy as np
 import pytest
-from network_oracle import classification, parameters, stops_at_max_iter
 from scipy import ndimage, stats
 from sklearn.base import clone
 
 from fastreg import MLPClassifier
 from fastreg.augment import Flip, GaussianNoise, Shift
+from network_oracle import classification, parameters, stops_at_max_iter
 
 pytestmark = stops_at_max_iter
 

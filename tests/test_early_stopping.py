@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
 
 from fastreg import EarlyStopping, ElasticNet, Lasso, MLPClassifier, MLPRegressor, Ridge, RidgeGD
-from fastreg.early_stopping import hold_out
+from fastreg._patience import hold_out
 
 
 class Scripted(RegressorMixin, BaseEstimator):

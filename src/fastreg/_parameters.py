@@ -32,3 +32,10 @@ def check_flag(name: str, value: Any) -> bool:
 def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
     if not (isinstance(value, str | None) and value in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}.")
+
+
+def check_fraction(name: str, value: Any, *, above_zero: bool = False) -> float:
+    """A number in [0, 1), or in (0, 1)."""
+    if check_number(name, value, 0, 1, above_low=above_zero) == 1:
+        raise ValueError(f"{name} must be less than 1, but is {value!r}.")
+    return float(value)

@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -16,13 +15,16 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, StratifiedGroupKFold, check_cv
-from sklearn.utils import Tags, _safe_indexing, check_consistent_length, check_random_state, get_tags, indexable
+from sklearn.utils import Tags, _safe_indexing, check_consistent_length, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from ._data.arrays import as_matrix, as_targets, as_weights, refuse_dask
-from ._parameters import check_count, check_number
+from ._data.products import check_values
+from ._parameters import check_count, check_fraction, check_number
+from ._patience import StoppingRule, hold_out
+from ._saving import Saved
 from ._typing import Data, Floats, Indices
 from .linear.least_squares import PenalizedRegressor
 from .plotting import plot_losses
@@ -36,49 +38,6 @@ _EXACT_LEARNERS = (
     naive_bayes.GaussianNB,
     naive_bayes.MultinomialNB,
 )
-
-
-@dataclass(slots=True)
-class StoppingRule:
-    """Stop after `patience` epochs in a row that fail to beat the best loss by more than `min_delta`."""
-
-    patience: float
-    min_delta: float
-    best_loss: float = math.inf
-    stalled: int = 0
-
-    def record(self, loss: float) -> bool:
-        """Take note of an epoch's loss, and say whether it is the best so far."""
-        self.stalled = 0 if loss < self.best_loss - self.min_delta else self.stalled + 1
-        is_best = loss < self.best_loss
-        if is_best:
-            self.best_loss = loss
-        return is_best
-
-    @property
-    def should_stop(self) -> bool:
-        return self.stalled >= self.patience
-
-
-def hold_out(rows: Indices, fraction: float, labels: Data, random_state: Any) -> tuple[Indices, Indices]:
-    """Split rows at random into training and validation. Each label with two rows or more is on both sides."""
-    rows = check_random_state(random_state).permutation(rows)
-    strata = np.zeros(len(rows), np.intp) if labels is None else np.unique(labels[rows], return_inverse=True)[1]
-    sizes = np.bincount(strata)
-    quotas = np.minimum(np.maximum(np.rint(fraction * sizes), 1), sizes - 1)
-    if not quotas.any():
-        each = "" if labels is None else " of each class"
-        raise ValueError(f"Early stopping holds rows out for validation, but there is only 1 sample{each}.")
-    rows = rows[np.argsort(strata, kind="stable")]
-    is_held = np.arange(len(rows)) < np.repeat(sizes.cumsum() - sizes + quotas, sizes)
-    return np.sort(rows[~is_held]), np.sort(rows[is_held])
-
-
-def check_fraction(name: str, value: Any, *, above_zero: bool = False) -> float:
-    """A number in [0, 1), or in (0, 1)."""
-    if check_number(name, value, 0, 1, above_low=above_zero) == 1:
-        raise ValueError(f"{name} must be less than 1, but is {value!r}.")
-    return float(value)
 
 
 class _Part(NamedTuple):
@@ -103,7 +62,7 @@ def _wrapped_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
+class EarlyStopping(Saved, MetaEstimatorMixin, BaseEstimator):
     """Train an estimator one epoch at a time, and keep the epoch with the least validation loss.
 
     Parameters
@@ -225,7 +184,9 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("EarlyStopping requires y to be passed, but the target y is None.")
         refuse_dask(X, "X")
         refuse_dask(y, "y")
-        if sparse.issparse(X):
+        if isinstance(self.estimator, Saved):  # ours would refuse a bad value too, but name its row within the split
+            check_values(as_matrix(X), X)
+        elif sparse.issparse(X):
             as_matrix(X)  # taking rows trusts the structure
         (X,) = indexable(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)

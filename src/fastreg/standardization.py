@@ -19,6 +19,7 @@ from ._data.products import refuse_matrix
 from ._data.sample import check_squares, check_underflow
 from ._kernels import core
 from ._parameters import check_flag
+from ._saving import Saved
 from ._threads import thread_team
 from ._typing import Data, Floats, Matrix
 
@@ -62,7 +63,7 @@ def standardize(X: Data) -> tuple[NDArray[Any], Floats, Floats]:
     return scaled.reshape(array.shape, order=order), mu, sigma
 
 
-class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class Standardizer(Saved, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Centre each column and scale it to unit variance, with the means and deviations of the training data.
 
     float32 stays float32, with float64 sums. NaN is an error.

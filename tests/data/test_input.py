@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from catalogue import REGRESSORS, SOLVERS, each, fitted
+from catalogue import CLASSIFIERS, EVERY, FROM_MOMENTS, OTHERS, SOLVERS, each, fitted, respond, target
 from oracles import dense
 from problems import basic
 
@@ -81,19 +81,25 @@ def whole_numbers(n, p):
     return X, X[:, :4] @ [3, -1, 2, 1] + np.sin(np.arange(n))
 
 
-@each(REGRESSORS)
+def tolerance(model, X):
+    """The network and the standardizer work in float32 where the data does."""
+    is_single = getattr(X, "dtype", None) in (np.float32, np.float16, np.dtype(">f4"))
+    return 1e-4 if is_single and type(model) in map(type, OTHERS) else 1e-8
+
+
+@each([*EVERY, FROM_MOMENTS[0]])
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("shape", [(60, 5), (20, 70)])
 def test_every_form_gives_the_same_model(model, form, shape):
     X, y = whole_numbers(*shape)
-    given, clean = FORMS[form](X), fitted(model, X, y)
-    before = stored_bytes(given)
-    assert_allclose(model.fit(given, y).coef_, clean.coef_, atol=1e-9)
-    assert_allclose(model.predict(given), clean.predict(X), atol=1e-8)
+    given, y = FORMS[form](X), target(model, y)
+    before, clean = stored_bytes(given), fitted(model, X, y)
+    assert_allclose(respond(model.fit(given, y), given), respond(clean, X), atol=tolerance(model, given))
+    assert_allclose(getattr(model, "coef_", 0), getattr(clean, "coef_", 0), atol=1e-9)
     assert stored_bytes(given) == before
 
 
-@each(REGRESSORS)
+@each(EVERY)
 @pytest.mark.parametrize("dtype", ["f8", "f2", ">f4", "u1", ">i8", "g"])
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("shape", [(60, 5), (20, 70)])
@@ -101,16 +107,17 @@ def test_memory_mapped(model, dtype, order, shape, tmp_path):
     X, y = whole_numbers(*shape)
     np.save(tmp_path / "X.npy", X.astype(dtype, order))
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    assert_allclose(model.fit(mapped, y).predict(mapped), fitted(model, X, y).predict(X), atol=1e-8)
+    expected = respond(fitted(model, X, y := target(model, y)), X)
+    assert_allclose(respond(model.fit(mapped, y), mapped), expected, atol=tolerance(model, mapped))
 
 
-@each(REGRESSORS)
+@each(EVERY)
 def test_column_names(model):
     X, y = basic()
-    frame = named(X)
+    frame, y = named(X), target(model, y)
     assert_array_equal(model.fit(frame, pd.Series(y)).feature_names_in_, frame.columns)
     with pytest.raises(ValueError, match="same order"):
-        model.predict(frame.iloc[:, ::-1])
+        respond(model, frame.iloc[:, ::-1])
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
@@ -145,40 +152,43 @@ BAD_X = {
     "index -1 is out of range": corrupt("indices", 5, -1),
     "indptr must rise": corrupt("indptr", 5, 10**6),
 }
-BAD_FITS = {message: (bad, y, None) for message, bad in BAD_X.items()} | {
-    "Column 2 of X has values up to 1e\\+200.*overflow": (with_value(X, 1e200), y, None),
-    "0 sample": (X[:0], y[:0], None),
-    "0 feature": (X[:, :0], y, None),
-    "y contains NaN.*row 0": (X, np.append(np.nan, y[1:]), None),
-    "y holds text": (X, y.astype(str), None),
-    "inconsistent numbers of samples: 60 and 59": (X, y[1:], None),
-    "sample_weight must be finite and non-negative, but is -1": (X, y, np.append(-1, np.ones(59))),
-    "sample_weight must be finite and non-negative, but is nan": (X, y, np.full(60, np.nan)),
-    "Every sample_weight is zero": (X, y, np.zeros(60)),
-    "sample_weight must be a number or have one for each sample": (X, y, np.ones(59)),
+BAD_FITS = {message: {"X": bad} for message, bad in BAD_X.items()} | {
+    "Column 2 of X has values up to 1e\\+200.*overflow": {"X": with_value(X, 1e200)},
+    "0 sample": {"X": X[:0], "y": y[:0]},
+    "0 feature": {"X": X[:, :0]},
+    "y contains NaN.*row 0": {"y": np.append(np.nan, y[1:] > 0)},
+    "y holds (text|str)": {"y": np.array(["1", *y[1:]], object)},
+    "inconsistent numbers of samples: 60 and 59": {"y": y[1:] > 0},
+    "sample_weight must be finite and non-negative, but is -1": {"sample_weight": np.append(-1, np.ones(59))},
+    "sample_weight must be finite and non-negative, but is nan": {"sample_weight": np.full(60, np.nan)},
+    "Every sample_weight is zero|0 sample.* non-zero weight": {"sample_weight": np.zeros(60)},
+    "sample_weight must be a number or have one for each sample": {"sample_weight": np.ones(59)},
 }
 
 
-@each(REGRESSORS)
+@each(EVERY)
 @pytest.mark.parametrize("message", BAD_FITS)
 def test_bad_input_is_explained_and_changes_nothing(model, message):
-    before = pickle.dumps(model.fit(X[:, :3], y))
+    if hasattr(model, "transform") and BAD_FITS[message].keys() == {"y"}:
+        pytest.skip("a transformer ignores y")
+    before = pickle.dumps(model.fit(X[:, :3], target(model, y)))
     with pytest.raises(ValueError, match=message):
-        model.fit(*BAD_FITS[message])
+        model.fit(**{"X": X, "y": target(model, y)} | BAD_FITS[message])
     assert pickle.dumps(model) == before
 
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
+@each([SOLVERS[0], CLASSIFIERS[1], *OTHERS])
 @pytest.mark.parametrize("message", BAD_X)
-def test_predict_checks_even_the_columns_that_it_does_not_use(message):
-    model = fitted(SOLVERS[0], X, y, alpha=1e3)
+def test_predict_checks_even_the_columns_that_it_does_not_use(model, message):
+    model.fit(1e-9 * X, target(model, y))
     with pytest.raises(ValueError, match=message):
-        model.predict(BAD_X[message])
+        respond(model, BAD_X[message])
 
 
-@each(SOLVERS)
+@each(EVERY)
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_bad_values_are_found_in_wide_data_and_in_rows_of_no_weight(model, value, store):
     X, y = whole_numbers(20, 700)
     with pytest.raises(ValueError, match="Column 650 of X contains"):
-        model.fit(store(with_value(X, value, 650)), y, np.arange(20) != 7)
+        model.fit(store(with_value(X, value, 650)), target(model, y), sample_weight=np.arange(20) != 7)

@@ -23,7 +23,7 @@ X, y = correlated(600, 12)
 WEIGHTS = np.where(np.arange(600) < 60, 0, np.arange(600) % 3)
 TABLE = pd.DataFrame(X).add_prefix("x").assign(y=y, weight=WEIGHTS)
 COLUMNS = list(TABLE)[:-2]
-CHOOSERS = [LassoCV(cv=5, standardize=True), ElasticNetCV(l1_ratio=[0.5, 1]), RidgeCV(cv=5)]
+FOLDED = [LassoCV(cv=5, standardize=True), ElasticNetCV(l1_ratio=[0.5, 1]), RidgeCV(cv=5)]
 
 
 def frames(table):
@@ -31,7 +31,7 @@ def frames(table):
 
 
 def unknown(array):
-    return array[da.ones(len(array), bool, chunks=array.chunks[:1])]
+    return array.map_blocks(np.copy, chunks=((np.nan,) * array.numblocks[0], *array.chunks[1:]))
 
 
 FORMS = {
@@ -42,7 +42,7 @@ FORMS = {
 }
 
 
-@each([*SOLVERS, *CHOOSERS])
+@each([*SOLVERS, *FOLDED])
 @pytest.mark.parametrize("form", FORMS)
 def test_the_in_memory_answer(model, form):
     given, expected = FORMS[form](), fitted(model, X, y, WEIGHTS)

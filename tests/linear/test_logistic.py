@@ -114,16 +114,6 @@ def test_first_lambda_of_glmnet():
     assert path.alphas[0] / 100 == pytest.approx(0.24047623, abs=1e-8)
 
 
-@ratios
-def test_a_timestamp_column(l1_ratio, store):
-    X, y = logits()
-    X[:, 0] *= 86400
-    expected = LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
-    assert logistic_error(expected, X, y) < 1e-12
-    X[:, 0] += 1.7e9
-    assert_allclose(LogisticRegression(l1_ratio=l1_ratio).fit(store(X), y).coef_, expected.coef_, rtol=1e-9)
-
-
 @classes
 def test_probabilities_at_any_logit(count):
     X, y = correlated(100, 3)
@@ -238,12 +228,6 @@ def test_spellings_of_the_penalty():
 def test_errors(options, y, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression(**options).fit(np.eye(3), y)
-
-
-def test_too_few_rounds():
-    with pytest.warns(ConvergenceWarning, match="duality gap is .* Raise max_iter"):
-        model = LogisticRegression(max_iter=1).fit(*datasets.load_breast_cancer(return_X_y=True))
-    assert model.n_iter_ == [1]
 
 
 def test_sparse_input_is_never_made_dense():

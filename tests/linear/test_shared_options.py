@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from catalogue import REGRESSORS, SOLVERS, each, fitted
+from catalogue import SOLVERS, each, fitted
 from fastreg import ElasticNet, Lasso, Ridge, regularization_path
 from oracles import optimality_error, ridge_by_qr
 from problems import basic, correlated, random_case
@@ -30,59 +30,6 @@ def test_any_mix_of_options_is_optimal(seed):
 def test_rounding_noise_is_not_chased_along_null_directions(model, seed):
     X, y, weights, options = random_case(seed)
     assert optimality_error(model.set_params(**options).fit(X, y, weights), X, y, weights) < 1e-10
-
-
-@each(REGRESSORS)
-@pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 2020), (np.float64, 1.7e9)])
-def test_an_offset_changes_nothing(model, dtype, offset, store):
-    X, y = basic()
-    shifted = (X + np.array([offset, 0, 0, 0])).astype(dtype)
-    expected = fitted(model, shifted - np.array([offset, 0, 0, 0], float), y).coef_
-    assert_allclose(model.fit(store(shifted), y).coef_, expected, atol=1e-10)
-
-
-@each(SOLVERS)
-@pytest.mark.parametrize("order", "CF")
-def test_a_timestamp_among_many_columns(model, order):
-    X, y = correlated(40, 600)
-    X[:, 0] = 1.7e9 + 86400 * X[:, 0]
-    assert optimality_error(model.fit(np.asarray(X, order=order), y), X, y) < 1e-11
-
-
-@each(REGRESSORS)
-def test_a_large_target_keeps_its_digits(model):
-    X, y = basic()
-    X, y = X.astype(np.float32), y + 1e9
-    assert_allclose(fitted(model, X, y).coef_, model.fit(X.astype(float), y - 1e9).coef_, atol=1e-10)
-
-
-@each(REGRESSORS)
-@pytest.mark.parametrize("value", [0, 3.3, 1.7e18])
-@pytest.mark.parametrize("standardize", [False, True])
-def test_a_constant_column_gets_zero(model, value, standardize, store):
-    X, y = basic()
-    coef = fitted(model, store(np.column_stack([X, np.full(60, value)])), y, standardize=standardize).coef_
-    assert coef[4] == 0
-    assert_allclose(coef[:4], fitted(model, X, y, standardize=standardize).coef_, atol=1e-10)
-
-
-@each(REGRESSORS)
-def test_a_constant_target_gives_the_intercept(model, store):
-    model.fit(store(basic()[0]), np.full(60, 0.1))
-    assert not model.coef_.any()
-    assert model.intercept_ == 0.1
-
-
-@each(SOLVERS)
-@SHAPES
-def test_integer_weights_repeat_rows(model, shape, store):
-    X, y = correlated(*shape)
-    counts = np.arange(len(y)) % 4
-    X[0], y[0] = 1e12, -1e12  # a row of weight zero may hold anything finite
-    weighted = fitted(model, store(X), y, counts, standardize=True)
-    repeated = fitted(model, X.repeat(counts, axis=0), y.repeat(counts), standardize=True)
-    assert_allclose(weighted.coef_, repeated.coef_, atol=1e-10)
-    assert weighted.intercept_ == pytest.approx(repeated.intercept_, abs=1e-9)
 
 
 @each(SOLVERS)

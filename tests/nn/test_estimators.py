@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from network_oracle import classification, last_sums, parameters, regression, stops_at_max_iter
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import neural_network
@@ -20,6 +19,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastreg import MLPClassifier, MLPRegressor
 from fastreg.augment import GaussianNoise, Shift
+from network_oracle import classification, last_sums, parameters, regression, stops_at_max_iter
 
 pytestmark = stops_at_max_iter
 

@@ -3,10 +3,10 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from network_oracle import MNIST, needs_mnist, propagate, random_weights, stepped
 
 from fastreg import nn
 from fastreg._kernels import network_kernels
+from network_oracle import MNIST, needs_mnist, propagate, random_weights, stepped
 
 
 def problem(sizes=(7, 5, 4, 3), m=11, density=1.0):

@@ -4,17 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from network_oracle import (
-    MNIST,
-    classification,
-    last_sums,
-    needs_mnist,
-    parameters,
-    propagate,
-    regression,
-    stepped,
-    stops_at_max_iter,
-)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 from sklearn import linear_model, neural_network
@@ -26,6 +15,17 @@ from fastreg import MLPClassifier, MLPRegressor, nn
 from fastreg._kernels import network_kernels
 from fastreg.augment import GaussianNoise
 from fastreg.early_stopping import hold_out
+from network_oracle import (
+    MNIST,
+    classification,
+    last_sums,
+    needs_mnist,
+    parameters,
+    propagate,
+    regression,
+    stepped,
+    stops_at_max_iter,
+)
 
 pytestmark = stops_at_max_iter
 

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from .._kernels import core
+from .._saving import record
 from .._typing import Floats, Indices
 from .regression import Regression, RowRegression
 from .sample import Sample
@@ -13,6 +14,7 @@ from .sample import Sample
 COPIED_CELLS = 1 << 20  # of X at a time, where rows must be copied to be summed
 
 
+@record("moments")
 @dataclass(slots=True)
 class Moments:
     """The mean is shift + offset, kept apart so that a large mean costs no digits."""

@@ -28,6 +28,10 @@ def multiply(X: Matrix, coefs: Floats, source: Data) -> Floats:
     return products[:-1].T
 
 
+def check_values(X: Matrix, source: Data) -> None:
+    multiply(X, np.empty((0, X.shape[1])), source)
+
+
 def multiply_rows(X: Matrix, rows: Indices, features: Indices, coefs: Floats) -> Iterator[tuple[slice, Floats]]:
     """X[rows][:, features] times coefficients of shape (..., features), a block of rows at a time. X is trusted."""
     matrix, shape = coefs.reshape(np.prod(coefs.shape[:-1]), len(features)).T, coefs.shape[:-1]

@@ -1,5 +1,3 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-# cython: auto_pickle=False
 """The kernels of the linear models, as one module so that it can be compiled once for each instruction set.
 
 Each part uses only those above it. Matrices are column-major, as in BLAS, unless a comment says otherwise.

@@ -1,10 +1,10 @@
 cc = meson.get_compiler('c')
 
 # Nothing here lets the compiler reorder a sum or assume finite values: centring and the NaN checks rely on both.
-float_args = cc.get_supported_arguments('-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast')
+float_args = cc.get_supported_arguments('-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast', '-Wno-unused-function')
 
 # GCC's unroll-and-jam turns the network's sparse product from vector code into scalar code, ten times slower.
-network_args = cc.get_supported_arguments('-fno-loop-unroll-and-jam', '-Wno-unused-function')
+network_args = cc.get_supported_arguments('-fno-loop-unroll-and-jam')
 
 # Each module's source and its own flags. The network is written once, in a type `real` that is chosen here.
 modules = {
@@ -12,6 +12,9 @@ modules = {
   'network_float32': ['network.pyx', network_args + ['-DSINGLE=1']],
   'network_float64': ['network.pyx', network_args + ['-DSINGLE=0']],
 }
+checks = get_option('bounds_checks').to_string('True', 'False')
+directives = 'wraparound=False,cdivision=True,auto_pickle=False,boundscheck=@0@,initializedcheck=@0@'.format(checks)
+
 builds = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64' and cc.has_argument('-march=x86-64-v4')
   builds += {'v3': ['-march=x86-64-v3'], 'v4': ['-march=x86-64-v4', '-mprefer-vector-width=512']}
@@ -21,7 +24,7 @@ foreach name, march : builds
   foreach module, recipe : name in get_option('builds') ? modules : {}
     py.extension_module(
       module + '_' + name, recipe[0],
-      cython_args: ['--module-name', 'fastreg._kernels.' + module + '_' + name],
+      cython_args: ['--module-name', 'fastreg._kernels.' + module + '_' + name, '--directive', directives],
       c_args: float_args + march + recipe[1],
       dependencies: cc.find_library('m', required: false),
       install: true,

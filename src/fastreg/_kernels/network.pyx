@@ -1,5 +1,3 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-# cython: auto_pickle=False
 """The kernels of the network, compiled once for each instruction set and each precision.
 
 Each part uses only those above it. Matrices are row-major, and a sample is a row.

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.columns import as_fitted_matrix, remember_columns
 from .._data.partitions import lazy_on_dask
 from .._data.products import multiply
+from .._saving import Saved
 from .._typing import Data, Floats, Names
 
 
@@ -24,7 +25,7 @@ class Fitted(NamedTuple):
     deviations: Floats  # of the columns
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(Saved, BaseEstimator):
     """A fitted linear model of one or more outputs."""
 
     fit_intercept: bool

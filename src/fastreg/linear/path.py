@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator
 
 from .._data.columns import as_fitted_matrix, remember_columns
 from .._data.partitions import lazy_on_dask
-from .._data.products import multiply
+from .._data.products import check_values, multiply
 from .._parameters import check_count
+from .._saving import Saved
 from .._typing import Data, Floats, Indices, Names
 from ..plotting import plot_trace
 from .base import Fitted
@@ -18,7 +19,7 @@ _BY_OUTPUT = ("intercepts", "dual_gaps", "n_iters")
 
 
 @dataclass(eq=False, repr=False)
-class Path:
+class Path(Saved):
     """A linear model's solutions along a grid of alphas, as `regularization_path` returns them.
 
     Where y had two dimensions, each attribute but `alphas` has an axis of outputs after the axis of alphas. So it is
@@ -73,7 +74,7 @@ class Path:
         remember_columns(columns, self.n_features, self.feature_names)
         matrix, values = as_fitted_matrix(columns, X), self.coefs
         if 4 * len(self.features) < self.n_features:
-            multiply(matrix, np.empty((0, self.n_features)), X)  # only to check the values
+            check_values(matrix, X)
             if not len(self.features):
                 return np.tile(self.intercepts, (matrix.shape[0],) + (1,) * self.intercepts.ndim)
             matrix, values = matrix[:, self.features], self.values

@@ -17,10 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.arrays import as_weights
 from .._data.columns import feature_names, remember_columns
 from .._kernels import network_kernels
+from .._patience import StoppingRule
 from .._progress import progress_bar
+from .._saving import Saved
 from .._typing import Data, Floats
 from ..augment import draw_seed
-from ..early_stopping import StoppingRule
 from ..plotting import plot_losses
 from .layers import Layers, team_for
 from .parameters import Parameters, check_parameters, hidden_sizes
@@ -35,7 +36,7 @@ def has_epochs(estimator: Parameters) -> bool:
     return True
 
 
-class Perceptron(Parameters, BaseEstimator, ABC):
+class Perceptron(Saved, Parameters, BaseEstimator, ABC):
     """A multi-layer perceptron. A subclass says what its targets mean."""
 
     coefs_: list[NDArray[Any]]

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._parameters import check_choice, check_count, check_flag, check_number
-from ..early_stopping import check_fraction
+from .._parameters import check_choice, check_count, check_flag, check_fraction, check_number
 
 AUTO_BATCH_SIZE = 200
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.arrays import as_targets, describe_column, refuse_values
+from .._saving import record
 from .._typing import Data, Floats
 
 
@@ -24,6 +25,7 @@ class Coding(Protocol):
         """The estimator's score, from the last layer's sums and encoded targets."""
 
 
+@record("classes")
 @dataclass(frozen=True)
 class Classes:
     names: NDArray[Any]
@@ -56,6 +58,7 @@ class Classes:
         return float(np.average((self.choose(sums) == targets).all(axis=1), weights=weights))
 
 
+@record("quantities")
 @dataclass(frozen=True)
 class Quantities:
     """y = mean + scale * output. For the Poisson loss, those are 0 and 1."""

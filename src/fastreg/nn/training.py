@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from .._patience import StoppingRule, hold_out
+from .._saving import record
 from .._typing import Floats, Indices
 from ..augment import Flip, GaussianNoise, Shift
-from ..early_stopping import StoppingRule, hold_out
 from .layers import Layers
 from .parameters import Parameters, augmentations, batch_size
 from .samples import as_readable, refuse
@@ -24,6 +25,7 @@ RUNAWAY = 1e6
 WORSE_THAN_UNTRAINED = 10
 
 
+@record("training")
 @dataclass
 class State:
     """What a fit leaves for prediction, and for the next call to go on from, besides the weights."""

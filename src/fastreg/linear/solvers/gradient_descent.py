@@ -9,6 +9,7 @@ import numpy as np
 from ..._data.moments import Moments, column_moments
 from ..._data.regression import RowRegression
 from ..._kernels import core
+from ..._saving import record
 from ..._typing import Floats, Indices
 from ..base import Fitted
 
@@ -27,6 +28,7 @@ class Settings(NamedTuple):
     tol: float
 
 
+@record("descent")
 @dataclass(slots=True)
 class State:
     """All that the next epoch needs but the coefficients. The arrays have an entry for each target."""
