@@ -1,16 +1,17 @@
-# Everything happens in .venv, which the first target to need it creates.
+# Everything happens in .venv, which the first target to need it creates. Other environments go under build/.
 
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: build demo lint test bench
+.PHONY: build demo lint test bench bench-peers docs parity stress sanitize installs
 
 .venv/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --group build --group test
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	$(PIP) --upgrade "pip>=25.1"
+	$(PIP) --group build --group test --group lint
+	$(PIP) --no-build-isolation --editable .
 	touch $@
 
 # An editable install recompiles what has changed when it is imported.
@@ -27,7 +28,26 @@ lint: .venv/ready
 	$(BIN)/cython-lint $$(find src -name '*.pyx' -o -name '*.pxi')
 
 test: build lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4
 
 bench: build
 	$(BIN)/pytest benchmarks --benchmark-columns=min,median,rounds --benchmark-sort=min
+
+bench-peers: build
+	$(PIP) --group peers
+	$(BIN)/pytest benchmarks/test_linear.py --benchmark-columns=min,median,rounds --benchmark-sort=min
+
+docs: .venv/ready
+	$(PIP) --group docs
+	$(BIN)/mkdocs build --strict
+
+# The slow checks.
+
+parity: build
+	$(BIN)/python checks/scikit_learn_suite.py
+
+stress: build
+	$(BIN)/pytest checks -s
+
+sanitize installs: .venv/ready
+	checks/$@.sh

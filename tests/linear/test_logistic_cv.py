@@ -48,6 +48,15 @@ def test_the_grid_brackets_the_best_alpha_on_raw_columns(l1_ratio):
     assert model.coef_[0, 1] < -0.5
 
 
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_class_missing_from_a_training_fold(count):
+    X, y = correlated(90, 4)
+    y = np.append(0, 1 + as_classes(y[1:], count - 1))
+    model = LogisticRegressionCV(alphas=[1], cv=KFold(3), tol=1e-13).fit(X, y)
+    chances = np.column_stack([np.zeros(30), LogisticRegression().fit(X[30:], y[30:]).predict_proba(X[:30])])
+    assert model.scores_[0][0, 0] == pytest.approx(-log_loss(y[:30], chances, labels=range(count)))
+
+
 def test_rare_positives_are_learned():
     X, y = correlated(1000, 20)
     y = y > np.quantile(y, 0.97)
@@ -71,7 +80,7 @@ def test_shapes_and_the_mean_of_the_folds():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cv": KFold(3)}, "fold 0 have no sample of class 0"),
+        ({"cv": [(np.arange(10), np.arange(10, 30))]}, "fold 0 have only class 0"),
         ({"Cs": [1, 0]}, "Cs must be"),
         ({"Cs": 5, "alphas": 5}, "not both"),
         ({"l1_ratios": [0.5, 2]}, "l1_ratio must be"),

@@ -41,7 +41,7 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
     l1_ratios : list of float, default=None
         None is what `penalty` says, and otherwise 0.
     cv : int, splitter or iterable, default=None
-        None is 5 stratified folds. Every class must be among each fold's training rows.
+        None is 5 stratified folds. A class that a fold does not train on has no probability in that fold.
     scoring : str or callable, default=None
         Any scikit-learn score. None is the log loss.
     refit : bool, default=True

@@ -11,6 +11,7 @@ from .grid import check_grid
 from .least_squares import PenalizedRegressor
 from .logistic import LogisticRegression
 from .path import Path
+from .penalty import SHARED_OPTIONS
 from .ridge import Ridge
 from .ridge_gd import RidgeGD
 
@@ -127,6 +128,10 @@ def enet_path(
         )
     sample_weight = params.pop("sample_weight", None)
     params.pop("do_screening", None)
+    if unknown := params.keys() - {"random_state", "selection", *SHARED_OPTIONS} | params.keys() & {"fit_intercept"}:
+        raise ValueError(
+            f"Unexpected parameters in params: {sorted(unknown)}. For an intercept, use regularization_path."
+        )
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=False, positive=positive, **params)
     start = None if coef_init is None else np.array(as_numbers(coef_init, "coef_init"), np.float64, order="C", ndmin=2)
     path = model._path(X, y, check_grid(n_alphas if alphas is None else alphas, eps), sample_weight, verbose, start)

@@ -1,5 +1,7 @@
 """The folds of a classification problem: each is a vector of weights on the one X."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.base import clone
 
@@ -16,6 +18,7 @@ from .folds import Folds
 from .scoring import Scoring
 from .splits import Split
 
+NO_CHANCE = -1e100  # as a logit
 WORST_LOSS = -np.log(np.finfo(np.float64).eps)  # of one row, as in scikit-learn's log_loss
 
 
@@ -33,14 +36,6 @@ class ClassificationFolds(Folds):
     ) -> None:
         self.sample, self.labels, self.splits, self.scoring, self.names = sample, labels, splits, scoring, names
         self.weights, self.team, self.count = labels.known(sample.weights), team, len(splits)
-        for number, split in enumerate(splits):
-            totals = np.bincount(labels.codes, split.training_weights(self.weights, sample.n_rows))
-            if not totals.all():
-                missing = labels.classes.tolist()[totals.argmin()]
-                raise ValueError(
-                    f"The training rows of fold {number} have no sample of class {missing!r}. "
-                    "Use stratified folds, or merge or drop the classes that are too rare for that."
-                )
         self.whole = Classification(sample, labels, team)
 
     def landmarks(self, model: LogisticRegression) -> Landmarks:
@@ -49,11 +44,21 @@ class ClassificationFolds(Folds):
     def fit(
         self, model: LogisticRegression, fold: int | None, alphas: Floats, before: Path | None, team: core.Team
     ) -> Path:
-        problem = self.whole
-        if fold is not None:
-            weights = self.splits[fold].training_weights(self.weights, self.sample.n_rows)
-            problem = Classification(self.sample.reweighted(weights, self.sample.rows.centred), self.labels, team)
-        return model._solve_path(problem, alphas, None if before is None else fitted_at(before, -1))
+        start = None if before is None else fitted_at(before, -1)
+        if fold is None:
+            return model._solve_path(self.whole, alphas, start)
+        weights = self.splits[fold].training_weights(self.weights, self.sample.n_rows)
+        sample = self.sample.reweighted(weights, self.sample.rows.centred)
+        is_present = np.bincount(self.labels.codes, weights) > 0
+        if is_present.all():
+            return model._solve_path(Classification(sample, self.labels, team), alphas, start)
+        if is_present.sum() == 1:
+            raise ValueError(
+                f"The training rows of fold {fold} have only class {self.labels.classes[is_present].tolist()[0]!r}. "
+                "Use stratified folds, with at least two rows of each class."
+            )
+        labels = Labels(self.labels.given, sample.n_rows, weights, self.labels.class_weight)
+        return _with_absent_classes(model._solve_path(Classification(sample, labels, team), alphas, None), is_present)
 
     def evaluate(self, model: LogisticRegression, fold: int, path: Path) -> tuple[Floats, Floats]:
         rows = self.splits[fold].test_rows()
@@ -76,3 +81,13 @@ class ClassificationFolds(Folds):
             logs = log_probabilities(logits + path.intercepts)
             losses += weights[block] @ np.minimum(-logs[np.arange(len(logs)), :, codes[block]], WORST_LOSS)
         return losses / weights.sum()
+
+
+def _with_absent_classes(path: Path, is_present: np.ndarray) -> Path:
+    """A class that was never seen gets no coefficients, and no chance."""
+    outputs = np.flatnonzero(is_present)[-path.values.shape[1] :]
+    values = np.zeros((len(path.alphas), len(is_present), len(path.features)))
+    intercepts = np.tile(np.where(is_present, 0, NO_CHANCE), (len(path.alphas), 1))
+    values[:, outputs], intercepts[:, outputs] = path.values, path.intercepts
+    shared = {name: getattr(path, name)[:, [0] * len(is_present)] for name in ("dual_gaps", "n_iters")}
+    return replace(path, values=values, intercepts=intercepts, **shared)
