@@ -1,19 +1,17 @@
 """The 784-256-128-10 network beside NumPy and scikit-learn, on random images that are a fifth ink, or all ink."""
 
-import runpy
 import time
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn import neural_network
 
+import baselines
 import fastreg
 from fastreg import nn
 
-BASELINES = runpy.run_path(str(Path(__file__).with_name("network_baselines.py")))
-UPDATES = {"fastreg": nn.l2_reg_gradient_descent} | {name: BASELINES[f"{name}_update"] for name in ("lean", "tutorial")}
+UPDATES = {"fastreg": nn.l2_reg_gradient_descent, "lean": baselines.lean_update, "tutorial": baselines.tutorial_update}
 SIZES = (784, 256, 128, 10)
 
 

@@ -21,8 +21,9 @@ MODULES = [
 ]
 EXPECTED = {  # each reason but the first is on the manual's page of differences; the names lack their "test_"
     "private API": """
-        lassoCV_does_not_set_precompute logistic_cv_multinomial_score logreg_predict_proba_multinomial get_default_scorer
-        fit gradient learning_rate_warmstart adaptive_learning_rate n_iter_no_change n_iter_no_change_inf""",
+        lassoCV_does_not_set_precompute logistic_cv_multinomial_score logreg_predict_proba_multinomial
+        fit gradient learning_rate_warmstart adaptive_learning_rate n_iter_no_change n_iter_no_change_inf
+        get_default_scorer""",
     "the same error in other words": """
         enet_nonfinite_params lassocv_alphas_validation ridge_individual_penalties ridgecv_alphas_validation nan
         raises_value_error_if_sample_weights_greater_than_1d inconsistent_input nonfinite_params warm_start
@@ -31,7 +32,8 @@ EXPECTED = {  # each reason but the first is on the manual's page of differences
         lasso_alpha_warning elasticnet_precompute_incorrect_gram check_input_false enet_copy_X_False_check_input_False
         overridden_gram_matrix regularization_limits_ridge_gcv ridge_fit_intercept_sparse_error lbfgs_solver_error
         ridge_fit_intercept_sparse_sag ridge_positive_error_test check_solver_option liblinear_dual_random_state
-        large_sparse_matrix liblinear_with_large_values newton_cholesky_fallback_to_lbfgs liblinear_multiclass_raises""",
+        large_sparse_matrix liblinear_with_large_values newton_cholesky_fallback_to_lbfgs
+        liblinear_multiclass_raises""",
     "no deprecation warnings": """
         path_function_deprecated_n_alphas penalty_deprecated logisticregressioncv_warns_with_use_legacy_attributes
         l1_ratio_None_deprecated logisticregression_warns_with_n_jobs lr_scoring_warns""",

@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from catalogue import each
-from fastreg import Lasso, Ridge
+from catalogue import each, target
+from fastreg import Lasso, LogisticRegression, Ridge
 
 
 def peak_of(function):
@@ -17,12 +17,12 @@ def peak_of(function):
         tracemalloc.stop()
 
 
-@each([Lasso(0.1, standardize=True), Ridge(standardize=True)])
+@each([Lasso(0.1, standardize=True), Ridge(standardize=True), LogisticRegression()])
 @pytest.mark.parametrize("shape", [(100_000, 100), (400, 25_000)])
 @pytest.mark.parametrize("order", "CF")
 def test_a_dense_x_is_not_copied(model, shape, order):
     X = np.asarray(np.random.default_rng(0).random(shape), order=order)
-    y = X[:, :5].sum(axis=1)
+    y = target(model, X[:, :5].sum(axis=1) + X[::-1, 0])
     assert peak_of(lambda: model.fit(X, y).predict(X)) < X.nbytes / 4
 
 

@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from joblib import Parallel, delayed, parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from catalogue import SOLVERS, each, fitted
-from fastreg import Lasso, Ridge
+from catalogue import EVERY, each, fitted, respond, target
+from fastreg import ElasticNet, Lasso, LogisticRegression, Ridge
 from fastreg._threads import share, thread_team
 from problems import correlated, wordlike
 
@@ -21,23 +22,44 @@ def blas_threads():
     return [library["num_threads"] for library in threadpool_info()]
 
 
-@each(SOLVERS)
+@each([Lasso(1e-3), ElasticNet(1e-3), Ridge(1e-3), LogisticRegression(), LogisticRegression(l1_ratio=1)])
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_bits_do_not_depend_on_the_threads(model, name):
-    results = []
+    (X, y), results = PROBLEMS[name], []
     for limit in 1, 2, 2, 3:
         with threadpool_limits(limit):
-            results.append(fitted(model, *PROBLEMS[name], alpha=1e-3).coef_)
+            results.append(fitted(model, X, target(model, y)).coef_)
     for result in results[1:]:
         assert_array_equal(result, results[0])
 
 
-def test_concurrent_fits_leave_blas_as_it_was():
-    before, expected = blas_threads(), Lasso(0.01).fit(*PROBLEMS["wide"]).coef_
+def fit_tall(model):
+    X, y = PROBLEMS["tall"]
+    return respond(fitted(model, X[:1500], target(model, y[:1500])), X)
+
+
+@each(EVERY)
+def test_concurrent_fits_leave_blas_as_it_was(model):
+    before, expected = blas_threads(), fit_tall(model)
     with ThreadPoolExecutor(4) as pool:
-        for model in pool.map(lambda _: Lasso(0.01).fit(*PROBLEMS["wide"]), range(12)):
-            assert_allclose(model.coef_, expected, atol=1e-11)
+        for result in pool.map(fit_tall, [model] * 8):
+            assert_allclose(result, expected, atol=1e-9)
     assert blas_threads() == before
+
+
+def test_joblib_workers_keep_to_their_share_of_the_threads():
+    def work(model):
+        with thread_team(10**6) as team:
+            size = team.size
+        return size, model.fit(X, y > 3).coef_
+
+    X, y = PROBLEMS["tall"]
+    models = Lasso(0.01), LogisticRegression()
+    with parallel_config("loky", inner_max_num_threads=1):
+        results = Parallel(2)(delayed(work)(model) for model in models)
+    for model, (size, coef) in zip(models, results, strict=True):
+        assert size == 1
+        assert_allclose(coef, fitted(model, X, y > 3).coef_, atol=1e-10)
 
 
 @pytest.mark.parametrize("limit", [1, 2])
@@ -49,16 +71,13 @@ def test_a_team_has_the_threads_that_blas_may_use(limit):
             share(team, lambda item, _: 1 / item, [1, 2, 0, 3])
 
 
-def fit_tall():
-    return Lasso(0.01).fit(*PROBLEMS["tall"]).coef_
-
-
 @pytest.mark.skipif(not hasattr(signal, "SIGALRM"), reason="needs POSIX")
 @pytest.mark.filterwarnings("ignore:This process.*multi-threaded")
-def test_a_forked_child_can_fit():
-    expected, context = fit_tall(), multiprocessing.get_context("fork")
+@each(EVERY)
+def test_a_forked_child_can_fit(model):
+    expected, context = fit_tall(model), multiprocessing.get_context("fork")
     results = context.Queue()
-    child = context.Process(target=lambda: results.put(fit_tall()), daemon=True)
+    child = context.Process(target=lambda: results.put(fit_tall(model)), daemon=True)
     child.start()
     assert_array_equal(results.get(timeout=60), expected)
 

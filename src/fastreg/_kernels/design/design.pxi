@@ -122,7 +122,8 @@ cdef class Design:
                 probe[i] = arbitrary(i)
             if self.centred:
                 axpy(n, -dot(n, vectors, probe) / self.weight, vectors, probe)
-            copy(n * targets.shape[0], &targets[0, 0], vectors + 2 * n)
+            for i in range(targets.shape[0]):
+                copy(n, &targets[i, 0], vectors + (2 + i) * n)
             clear(p, self.offsets)
             self.correlate(Matrix(vectors, n, count, n, False), out, lengths, arena, team)
             if self.centred:

@@ -1,0 +1,200 @@
+"""Time every public call over many shapes, layouts and options, beside the fastest of scikit-learn and NumPy.
+
+    python benchmarks/sweep.py [PATTERN ...] [--chart FILE]
+
+A ratio marked > is a lower bound: that peer was stopped before it had reached fastreg's objective.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from fnmatch import fnmatch
+from functools import lru_cache, partial
+from itertools import pairwise
+
+import numpy as np
+from sklearn import linear_model, neural_network, preprocessing
+from threadpoolctl import threadpool_limits
+
+import baselines
+import contests
+import fastreg
+from contests import Contest, quietly, same_result
+from inputs import classes, regression
+
+TINY, SMALL, THIN = (50, 3, "C"), (1000, 30, "C"), (5_000_000, 3, "C")
+TALL = [(100_000, 100, form) for form in ("C", "F", "C32", "F32", "frame")]
+MIDDLE = [(1000, 1000, "C"), (10_000, 1000, "F"), (1500, 8000, "C32")]
+WIDE = [(200, 10_000, "C"), (100, 200_000, "F")]
+SPARSE = [(20_000, 50_000, "CSR"), (20_000, 50_000, "CSC"), (200_000, 500, "CSR")]
+EVERY = [TINY, SMALL, THIN, *TALL, *MIDDLE, *WIDE, *SPARSE]
+SOME = [TINY, SMALL, TALL[0], TALL[3], WIDE[0], SPARSE[0]]
+
+
+def predicting(X, y, rows=slice(None)):
+    ours, theirs = fastreg.Ridge(1e3).fit(X, y), linear_model.Lasso(1e3).fit(X, y)
+    theirs.coef_, theirs.intercept_, X = ours.coef_, ours.intercept_, X[rows]
+    return same_result(partial(ours.predict, X), scikit_learn=partial(theirs.predict, X))
+
+
+def probabilities(X, y, count, rows=slice(None)):
+    ours = fastreg.LogisticRegression(C=1e-3).fit(X[:2000], classes(y[:2000], count))
+    theirs, X = linear_model.LogisticRegression(), X[rows]
+    vars(theirs).update({name: getattr(ours, name) for name in ("coef_", "intercept_", "classes_", "n_features_in_")})
+    return same_result(partial(ours.predict_proba, X), scikit_learn=partial(quietly, theirs.predict_proba, X))
+
+
+def scaling(X, _, fits, rows=slice(None)):
+    options = {"with_mean": not hasattr(X, "nnz")}
+    models = fastreg.Standardizer(**options).fit(X), preprocessing.StandardScaler(**options).fit(X)
+    ours, theirs = (partial(model.fit_transform if fits else model.transform, X[rows]) for model in models)
+    return same_result(ours, scikit_learn=theirs)
+
+
+def streaming(X, y):
+    """One pass each. Only fastreg's answer is the optimum."""
+
+    def run(model):
+        for rows in np.array_split(np.arange(len(y)), 10):
+            model.partial_fit(X[rows[0] : rows[-1] + 1], y[rows[0] : rows[-1] + 1])
+
+    peer = (lambda _: run(linear_model.SGDRegressor(penalty="l1", alpha=0.01, eta0=1e-3))), [1]
+    return Contest(lambda: run(fastreg.Lasso(0.01)), {"scikit-learn, SGD": peer}, lambda _: 0)
+
+
+def network(X, y, predicts=None):
+    """Two epochs each, or the predictions for some rows."""
+
+    def prepare(library):
+        model = library.MLPClassifier((100, 30), "tanh", max_iter=2, random_state=0)
+        fit = partial(quietly, model.fit, X, classes(y, 4))
+        return fit if predicts is None else partial(fit().predict_proba, X[predicts])
+
+    theirs = prepare(neural_network)
+    return Contest(prepare(fastreg), {"scikit-learn": (lambda _: theirs(), [1])}, lambda _: 0)
+
+
+def network_step(X, y):
+    rng, start, Y = np.random.default_rng(0), {}, fastreg.nn.one_hot(classes(y, 4), 4)
+    for i, (inputs, units) in enumerate(pairwise([X.shape[1], 64, 32, 4]), 1):
+        start |= {f"W{i}": rng.standard_normal((units, inputs)) / np.sqrt(inputs), f"b{i}": np.zeros((units, 1))}
+
+    def step(forward, update):
+        weights = dict(start)
+        update(Y, weights, forward(X.T, weights, 3), 0.1, 0.1, 3)
+        return weights["W1"]
+
+    ours = partial(step, fastreg.nn.forward, fastreg.nn.l2_reg_gradient_descent)
+    return same_result(ours, NumPy=partial(step, baselines.forward, baselines.lean_update))
+
+
+def importing(*_):
+    def run(module):
+        subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+
+    peer = (lambda _: run("sklearn.linear_model, sklearn.neural_network")), [1]
+    return Contest(partial(run, "fastreg"), {"scikit-learn": peer}, lambda _: 0)
+
+
+def logistic(count, C, l1_ratio=0):
+    return lambda X, y: contests.logistic(X, classes(y, count), C, l1_ratio)
+
+
+def weighted(X, y):
+    return contests.elastic_net(X, y, 0.05, weights=1.0 + np.arange(len(y)) % 3)
+
+
+ONE_ROW = slice(1)
+CALLS = {  # name: (how to set it up from X and y, the inputs)
+    "lasso strong": (partial(contests.elastic_net, share=0.3), EVERY),
+    "lasso weak": (partial(contests.elastic_net, share=0.01), EVERY),
+    "lasso one thread": (partial(contests.elastic_net, share=0.05), SOME[2:]),
+    "lasso weights": (weighted, SOME),
+    "lasso positive": (partial(contests.elastic_net, share=0.05, positive=True), SOME),
+    "lasso no intercept": (partial(contests.elastic_net, share=0.05, fit_intercept=False), SOME),
+    "lasso standardize": (partial(contests.standardized_lasso, share=0.05), SOME[:-1]),
+    "elastic net": (partial(contests.elastic_net, share=0.05, l1_ratio=0.2), SOME),
+    "lasso path": (partial(contests.lasso_path, eps=0.03, with_numpy=False), [*SOME, THIN, MIDDLE[0]]),
+    "lasso CV": (partial(contests.lasso_cv, eps=0.03), SOME),
+    "lasso stream": (streaming, [SMALL, THIN, TALL[0], SPARSE[2]]),
+    "ridge": (partial(contests.ridge, alpha=1.0), EVERY),
+    "ridge one thread": (partial(contests.ridge, alpha=1.0), SOME[2:]),
+    "ridge leave-one-out": (contests.ridge_cv, [*SOME[:-1], MIDDLE[0]]),
+    "ridge by descent": (partial(contests.ridge_by_descent, alpha=1.0), SOME[:3]),
+    "logistic L2": (logistic(2, 1), [*SOME, MIDDLE[0], SPARSE[2]]),
+    "logistic L1 strong": (logistic(2, 0.1, 1), [TINY, SMALL, WIDE[0], SPARSE[0]]),
+    "logistic L1 weak": (logistic(2, 10, 1), [SMALL, WIDE[0], SPARSE[0]]),
+    "multinomial": (logistic(5, 1), [TINY, SMALL, WIDE[0], SPARSE[0]]),
+    "predict": (predicting, [*SOME, THIN, TALL[4], SPARSE[1]]),
+    "predict one row": (partial(predicting, rows=ONE_ROW), [SMALL, TALL[4], WIDE[0], SPARSE[0]]),
+    "predict_proba": (partial(probabilities, count=2), [SMALL, THIN, TALL[0], SPARSE[0]]),
+    "predict_proba 5 classes": (partial(probabilities, count=5), [SMALL, TALL[0], SPARSE[0]]),
+    "predict_proba one row": (partial(probabilities, count=5, rows=ONE_ROW), [SMALL]),
+    "fit_transform": (partial(scaling, fits=True), [*SOME, THIN, TALL[4]]),
+    "transform": (partial(scaling, fits=False), [*SOME, THIN, TALL[4]]),
+    "transform one row": (partial(scaling, fits=False, rows=ONE_ROW), [SMALL]),
+    "network fit": (network, [TINY, SMALL, TALL[2], TALL[4], WIDE[0], (20_000, 2000, "CSR")]),
+    "network predict": (partial(network, predicts=slice(None)), [SMALL, (20_000, 100, "C32")]),
+    "network predict one row": (partial(network, predicts=ONE_ROW), [SMALL]),
+    "network step": (network_step, [TINY, SMALL, TALL[0]]),
+    "import": (importing, [TINY]),
+}
+
+
+def shortest(call):
+    """Of three runs or more; of one, if that takes a second."""
+    time.sleep(0.1)  # BLAS's idle threads spin for a while, and would slow the next contender
+    times = []
+    while sum(times) < (0.05 if len(times) > 2 else 1):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def run_cell(name, shape, data):
+    contest = CALLS[name][0](*data)
+    with threadpool_limits(1 if "one thread" in name else None):
+        peers = [(shortest(call), is_equal, peer) for peer in contest.peers for call, is_equal in [contest.tuned(peer)]]
+        ours = shortest(contest.ours)
+    theirs, is_equal, peer = min([entry for entry in peers if entry[1] or entry[0] > contests.PATIENCE / 2] or peers)
+    ratio = f"{'' if is_equal else '>'}{theirs / ours:.1f}x"
+    print(f"{name:24}{'{:,} x {:,} {}'.format(*shape):24}{1e3 * ours:10.3f} ms{ratio:>9}  {peer}", flush=True)
+    return theirs / ours
+
+
+def draw(ratios, file):
+    from matplotlib.figure import Figure
+
+    ax = Figure((7, 0.23 * len(ratios) + 0.9), layout="constrained").subplots()
+    for row, values in enumerate(ratios.values()):
+        ax.scatter(values, [row] * len(values), 16, ["C0" if value >= 1 else "C3" for value in values], alpha=0.7)
+    ax.set_yticks(range(len(ratios)), ratios, fontsize=8)
+    ax.set(xscale="log", ylim=(len(ratios) - 0.5, -0.5), xlabel="times as fast as the best of scikit-learn and NumPy")
+    ax.set_xticks(ticks := [1, 2, 5, 10, 20, 50, 100], [f"{tick}x" for tick in ticks])
+    ax.axvline(1, color="0.3", linewidth=0.8)
+    ax.grid(color="0.92")
+    ax.set_axisbelow(True)
+    ax.figure.savefig(file, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("patterns", nargs="*", default=["*"], help='such as "ridge*" or "*CSR"')
+    parser.add_argument("--chart")
+    arguments, make = parser.parse_args(), lru_cache(1)(regression)
+    cells = [(shape, name) for name, (_, shapes) in CALLS.items() for shape in shapes]
+    ratios = {name: [] for name in CALLS}
+    for shape, name in sorted(cells, key=lambda cell: cell[0]):
+        if any(fnmatch("{} {}x{} {}".format(name, *shape), pattern) for pattern in arguments.patterns):
+            ratios[name].append(run_cell(name, shape, make(*shape)))
+    every = np.concatenate(list(ratios.values()))
+    print(f"{len(every)} cells: geometric mean {np.exp(np.log(every).mean()):.1f}x,", end=" ")
+    print(f"{np.sum(every < 2)} under 2x, {np.sum(every < 1)} under 1x")
+    if arguments.chart:
+        draw(ratios, arguments.chart)
+
+
+if __name__ == "__main__":
+    main()
