@@ -195,11 +195,13 @@ def log_loss(X, labels, alphas, l1_ratio):
 
 
 def logistic(X, labels, C, l1_ratio=0):
+    """liblinear penalizes the intercept. So where it is the only peer, with an L1 term, the model has none."""
+    model = {"C": C, "l1_ratio": l1_ratio, "fit_intercept": not l1_ratio}
     n_outputs = 1 if labels.max() == 1 else labels.max() + 1
 
     def theirs(solver, tol):
-        options = {"solver": solver, "tol": tol, "max_iter": 1000, "intercept_scaling": 10}  # which frees the intercept
-        return answer(linear_model.LogisticRegression(C=C, l1_ratio=l1_ratio, **options).fit(X, labels))
+        options = {"solver": solver, "tol": tol, "max_iter": 1000, "intercept_scaling": 10}
+        return answer(linear_model.LogisticRegression(**model, **options).fit(X, labels))
 
     suits = {
         "lbfgs": not l1_ratio,
@@ -209,7 +211,7 @@ def logistic(X, labels, C, l1_ratio=0):
         "saga": l1_ratio and n_outputs > 1,
     }
     return Contest(
-        lambda: answer(fastreg.LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, labels)),
+        lambda: answer(fastreg.LogisticRegression(**model).fit(X, labels)),
         {f"scikit-learn, {solver}": (partial(theirs, solver), GAPS[1:]) for solver in suits if suits[solver]},
         log_loss(X, labels, [1 / C], l1_ratio),
     )

@@ -20,7 +20,7 @@ def regression(n, p, form="C"):
     rng = np.random.default_rng(0)
     if form in ("CSR", "CSC"):
         rows, columns = np.repeat(np.arange(n), 60), (p ** rng.random(60 * n)).astype(int)
-        X = sparse.csr_array((rng.random(60 * n) * np.log1p(columns) / 30, (rows, columns - 1)), shape=(n, p))
+        X = sparse.csr_matrix((rng.random(60 * n) * np.log1p(columns) / 30, (rows, columns - 1)), shape=(n, p))
         signal = X @ rng.standard_normal(p)
     else:
         X = rng.standard_normal((n, p))

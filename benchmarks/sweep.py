@@ -28,6 +28,7 @@ TALL = [(100_000, 100, form) for form in ("C", "F", "C32", "F32", "frame")]
 MIDDLE = [(1000, 1000, "C"), (10_000, 1000, "F"), (1500, 8000, "C32")]
 WIDE = [(200, 10_000, "C"), (100, 200_000, "F")]
 SPARSE = [(20_000, 50_000, "CSR"), (20_000, 50_000, "CSC"), (200_000, 500, "CSR")]
+SMALL_SPARSE = 1000, 3000, "CSC"  # on more, scikit-learn's paths take minutes
 EVERY = [TINY, SMALL, THIN, *TALL, *MIDDLE, *WIDE, *SPARSE]
 SOME = [TINY, SMALL, TALL[0], TALL[3], WIDE[0], SPARSE[0]]
 
@@ -115,8 +116,8 @@ CALLS = {  # name: (how to set it up from X and y, the inputs)
     "lasso no intercept": (partial(contests.elastic_net, share=0.05, fit_intercept=False), SOME),
     "lasso standardize": (partial(contests.standardized_lasso, share=0.05), SOME[:-1]),
     "elastic net": (partial(contests.elastic_net, share=0.05, l1_ratio=0.2), SOME),
-    "lasso path": (partial(contests.lasso_path, eps=0.03, with_numpy=False), [*SOME, THIN, MIDDLE[0]]),
-    "lasso CV": (partial(contests.lasso_cv, eps=0.03), SOME),
+    "lasso path": (partial(contests.lasso_path, eps=0.03), [*SOME[:-1], SMALL_SPARSE, MIDDLE[0]]),
+    "lasso CV": (partial(contests.lasso_cv, eps=0.03), [*SOME[:-1], SMALL_SPARSE]),
     "lasso stream": (streaming, [SMALL, THIN, TALL[0], SPARSE[2]]),
     "ridge": (partial(contests.ridge, alpha=1.0), EVERY),
     "ridge one thread": (partial(contests.ridge, alpha=1.0), SOME[2:]),

@@ -28,8 +28,8 @@ JOBS = {  # name: (how to set it up, the peers)
         lambda: contests.lasso_path(*regression(200, 5000, "F"), 3e-2, with_numpy=True),
         ["scikit-learn", "NumPy", *PATH_PEERS],
     ),
-    "lasso path, sparse 10,000 x 30,000": (
-        lambda: contests.lasso_path(*regression(10_000, 30_000, "CSC"), 1e-2),
+    "lasso path, sparse 2,000 x 5,000": (
+        lambda: contests.lasso_path(*regression(2000, 5000, "CSC"), 1e-2),
         ["scikit-learn", *PATH_PEERS],
     ),
     "lasso, 100,000 x 100": (

@@ -1,10 +1,12 @@
 import doctest
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 import fastreg
 from fastreg._kernels import AVAILABLE_BUILDS, BUILD
@@ -30,9 +32,11 @@ def test_docstring_examples(name):
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))])
 def test_the_manual_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
     names = {}
     for block in (ROOT / page).read_text().split("```python\n")[1:]:
         exec(block.partition("```")[0], names)
+    pyplot.close("all")
 
 
 @pytest.mark.parametrize("build", [build for build in AVAILABLE_BUILDS if build != BUILD])
@@ -43,6 +47,8 @@ def test_the_other_builds_solve_too(build):
         "-qx",
         "tests/linear/test_elastic_net.py",
         "tests/linear/test_shared_options.py",
+        "tests/linear/test_logistic_cv.py",
+        "tests/nn/test_functions.py",
         FASTREG_BUILD=build,
     )
     assert result.returncode == 0, result.stdout
@@ -57,6 +63,16 @@ def test_show_config(capsys):
     assert f"kernel build: {BUILD}" in capsys.readouterr().out
 
 
-def test_demo():
-    result = run("examples/demo.py")
-    assert result.stdout.index("bmi") < result.stdout.index("age") < result.stdout.index("scikit-learn"), result.stderr
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("demo", r"bmi.*age.*scikit-learn.*trace.png.*choice.png"),
+        ("select_features", r"bmi.*R2 on new patients: 0\.[3-6]"),
+        ("classify_text", r"accuracy on new paragraphs: [6-9]\d%.*cluster: .*cluster"),
+        ("regularize_network", r"none +100.0% +9\d.*shifts"),
+        ("stream_a_file", r"in memory: \de-1\d.*alpha 30: bmi"),
+    ],
+)
+def test_examples(script, expected):
+    result = run(f"examples/{script}.py", MPLBACKEND="agg")
+    assert re.search(expected, result.stdout, re.DOTALL), result.stdout + result.stderr

@@ -18,10 +18,16 @@ from .orthogonal import penalized_svd, rank_cut
 
 # An eigendecomposition loses the digits of the ratio between its largest and least values, once alpha is added.
 WIDEST_SPREAD = 1e5
+WIDEST_LARGE_SPREAD = 1e8  # where there are too many values for the careful route to be quick
+MANY_VALUES = 500
 # A sparse X is read as dense blocks only where the work, or for wide data the one block, stays this small.
 MOST_SPARSE_FLOPS = 1e12
 MOST_SPARSE_CELLS = 1e7
 UNPENALIZED = 1e100  # the value of a direction that no alpha shrinks
+
+
+def widest_spread(values: Floats) -> float:
+    return WIDEST_SPREAD if len(values) <= MANY_VALUES else WIDEST_LARGE_SPREAD
 
 
 class Spectrum(ABC):
@@ -31,7 +37,7 @@ class Spectrum(ABC):
     def least_alpha(self) -> float:
         """Down to here the solutions are accurate, however the spectrum was found."""
         values = self.values[self.values < UNPENALIZED]
-        return values.max(initial=0) / WIDEST_SPREAD - values.min(initial=np.inf)
+        return values.max(initial=0) / widest_spread(self.values) - values.min(initial=np.inf)
 
     @abstractmethod
     def solve(self, alphas: Floats) -> tuple[Floats, Floats]:
@@ -94,7 +100,7 @@ class DualSpectrum(Spectrum):
 def decompose(problem: Regression, penalty: Penalty, used: np.ndarray, least_alpha: float) -> Spectrum | None:
     """A spectrum that is accurate down to a positive alpha, by the quickest route. None if that would cost too much."""
     spectrum: Spectrum | None = None
-    if isinstance(problem, RowRegression) and problem.n_features > problem.n_rows:
+    if isinstance(problem, RowRegression) and problem.n_features >= problem.n_rows:
         spectrum = _from_kernel(problem, penalty.l2, used, least_alpha)
     elif used.any():
         spectrum = _from_gram(problem, penalty, used, least_alpha)
@@ -120,7 +126,7 @@ def _from_kernel(problem: RowRegression, weights: Floats, used: np.ndarray, leas
     if not (dual := Dual.build(problem, weights, used)):
         return None
     values, left = linalg.eigh(dual.kernel(-1), driver="evd", check_finite=False)
-    if not values[-1] <= WIDEST_SPREAD * (values[dual.basis.shape[1]] + least_alpha):
+    if not values[-1] <= widest_spread(values) * (values[dual.basis.shape[1]] + least_alpha):
         return None
     n_free, n_fixed = len(dual.free), dual.basis.shape[1]
     values = np.concatenate([np.full(n_free, UNPENALIZED), np.maximum(values[n_fixed:], 0)])
@@ -133,14 +139,14 @@ def _from_gram(problem: Regression, penalty: Penalty, used: np.ndarray, least_al
     if penalty.l2[used].min() > 0:
         scales = penalty.l2[used] ** -0.5
         values, vectors = linalg.eigh(scales[:, None] * gram * scales, driver="evd", check_finite=False)
-        if values[-1] <= WIDEST_SPREAD * (values[0] + least_alpha):
+        if values[-1] <= widest_spread(values) * (values[0] + least_alpha):
             values, basis = np.maximum(values, EPSILON * values[-1]), np.zeros((len(used), len(values)))
             basis[used] = scales[:, None] * vectors
             return PrimalSpectrum(problem, values, basis, problem.correlations @ basis / np.sqrt(values))
     # Where only the columns' scales spread the values, the Gram matrix still has all the digits.
     norms = np.sqrt(gram.diagonal())
     values, vectors = linalg.eigh(gram / norms[:, None] / norms, driver="evd", check_finite=False)
-    if not values[-1] <= WIDEST_SPREAD * values[0]:
+    if not values[-1] <= widest_spread(values) * values[0]:
         return None
     columns = np.zeros((len(values), len(used)))
     columns[:, used] = np.sqrt(values)[:, None] * vectors.T * norms
