@@ -7,7 +7,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = [
-    ["_typing", "_parameters", "_saving"],
+    ["_typing", "_parameters", "_saving", "_probabilities", "_warnings"],
     ["_kernels"],
     ["_threads", "_progress", "_patience", "plotting"],
     ["_data", "_config"],

@@ -1,7 +1,6 @@
 """Train an iterative estimator until its loss on held-out rows stops falling."""
 
 import math
-import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from numbers import Integral
@@ -26,6 +25,7 @@ from ._parameters import check_count, check_fraction, check_number
 from ._patience import StoppingRule, hold_out
 from ._saving import Saved
 from ._typing import Data, Floats, Indices
+from ._warnings import warn
 from .linear.least_squares import PenalizedRegressor
 from .plotting import plot_losses
 
@@ -166,7 +166,7 @@ class EarlyStopping(Saved, MetaEstimatorMixin, BaseEstimator):
             raise ValueError("The validation loss was never finite. Lower the learning rate, or check the scoring.")
         if not rule.should_stop:
             message = f"max_epochs={max_epochs} came before the patience ended. Epoch {best_epoch}, the best, is kept."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         self.estimator_, self.best_epoch_, self.best_loss_ = best, best_epoch, rule.best_loss
         self.loss_curve_, self.validation_loss_curve_, self.n_iter_ = losses, validation_losses, len(losses)
         return self

@@ -1,10 +1,8 @@
 """A classification problem, as the Newton solver takes it."""
 
 import numpy as np
-from scipy import special
 
 from .._kernels import core
-from .._typing import Floats
 from .labels import Labels
 from .regression import RowRegression
 from .sample import Sample
@@ -29,14 +27,3 @@ class Classification(RowRegression):
         sample.Y = ((labels.codes == outputs[:, None]) - shares[outputs, None]).T
         super().__init__(sample, team, wants_gram=False)
         self.target_means = np.zeros(len(outputs))
-
-
-def log_probabilities(logits: Floats) -> Floats:
-    """Along the last axis, where a single logit is that of the second of two classes. Accurate at any logit."""
-    if logits.shape[-1] == 1:
-        return special.log_expit(logits * [-1, 1])
-    top = logits.argmax(axis=-1, keepdims=True)
-    logits = logits - np.take_along_axis(logits, top, axis=-1)
-    odds = np.exp(logits)
-    np.put_along_axis(odds, top, 0, axis=-1)
-    return logits - np.log1p(odds.sum(axis=-1, keepdims=True))

@@ -40,7 +40,7 @@ class Rows:
         if isinstance(X, np.ndarray):
             dense = self.dense_design(X)
             return dense, dense.describe(targets, team)
-        X = X.tocsc()
+        X = by_columns(X, team)
         design = self.sparse_design(X)
         correlations = design.describe(targets, team)
         with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that are not finite
@@ -60,3 +60,12 @@ class Rows:
             values = X.data if self.root_weights is None else X.data * self.root_weights[X.indices]
         rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
         return core.SparseDesign(values, rows, starts, X.shape[0], self.root_weights, self.centred)
+
+
+def by_columns(X: Matrix, team: core.Team) -> Matrix:
+    """A checked sparse matrix as CSC."""
+    if X.format == "csc":
+        return X
+    columns, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
+    values, rows, starts = core.transpose(X.data, columns, starts, X.shape[1], team)
+    return sparse.csc_array((values, rows, starts.astype(X.indptr.dtype)), shape=X.shape)

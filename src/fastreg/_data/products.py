@@ -14,18 +14,23 @@ BLOCK_CELLS = 1 << 18
 
 
 def multiply(X: Matrix, coefs: Floats, source: Data) -> Floats:
-    """X @ coefs.T, where `source` is the caller's form of X."""
-    if not isinstance(X, np.ndarray):
-        if not np.isfinite(X.data).all():
-            refuse_matrix(X, source)
-        return X @ coefs.T
-    vectors = np.empty((len(coefs) + 1, X.shape[1]))
-    vectors[:-1], vectors[-1] = coefs, 2.0**-32  # BLAS may skip zero coefficients; this row sees every value
+    """X @ coefs.T, as a new array. `source` is the caller's form of X."""
+    vectors = np.ascontiguousarray(coefs, np.float64)
+    is_by_rows = not isinstance(X, np.ndarray) and X.format == "csr"
+    if not (
+        len(coefs) and (is_by_rows or vectors[0].all())
+    ):  # zeros may be skipped, so one vector must see every value
+        vectors = np.vstack([vectors, np.full(X.shape[1], 2.0**-32)])
     with thread_team(X.size) as team:
-        products = core.DenseDesign(X.T, None, False, (0, 0, 0)).correlations(vectors, team)
-    if not np.isfinite(products).all():
+        if isinstance(X, np.ndarray):
+            products = core.DenseDesign(X, None, False, (0, 0, 0)).products(vectors, team)
+        else:
+            rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
+            design = core.SparseDesign(X.data, rows, starts, X.shape[is_by_rows], None, False)
+            products = (design.correlations if is_by_rows else design.products)(vectors, team)
+    if not np.isfinite(products[0 if len(vectors) == len(coefs) else -1]).all():
         refuse_matrix(X, source)
-    return products[:-1].T
+    return products[: len(coefs)].T
 
 
 def check_values(X: Matrix, source: Data) -> None:

@@ -10,7 +10,7 @@ from .._typing import Matrix
 
 
 def check_structure(X: Any) -> Matrix:
-    """A float64 CSR or CSC array with sorted, unique indices. It may share memory with X, which is left as it is."""
+    """A float64 CSR or CSC matrix with sorted, unique indices. It may share memory with X, which is left as it is."""
     if X.format in ("csr", "csc"):
         return _from_compressed(X)
     if X.format == "bsr":
@@ -32,6 +32,8 @@ def _from_compressed(X: Any) -> Matrix:
         _refuse("its data is not a vector")
     indices, starts, is_canonical = _check_lines(X.indices, X.indptr, len(X.data), n_lines, line_length)
     values = np.require(X.data[: starts[-1]], np.float64, ["C", "A"])
+    if is_canonical and all(map(_is_plain, (X.data, X.indices), (values, indices))) and X.indptr.dtype == np.int32:
+        return X
     kind = sparse.csr_array if X.format == "csr" else sparse.csc_array
     if starts[-1] < 2**31:
         indices, starts = indices.astype(np.int32, copy=False), starts.astype(np.int32)
@@ -39,6 +41,13 @@ def _from_compressed(X: Any) -> Matrix:
     if not is_canonical:
         matrix.sum_duplicates()
     return matrix
+
+
+def _is_plain(given: Any, checked: Any) -> bool:
+    """Whether the checks found nothing to convert or to cut off."""
+    return (
+        given.shape == checked.shape and given.dtype in (np.float64, np.int32) and np.may_share_memory(given, checked)
+    )
 
 
 def _check_lines(indices: Any, indptr: Any, n_values: int, n_lines: int, line_length: int) -> tuple[Any, Any, bool]:

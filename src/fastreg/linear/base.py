@@ -37,7 +37,9 @@ class LinearModel(Saved, BaseEstimator):
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         coef = np.asarray(self.coef_)
-        return multiply(as_fitted_matrix(self, X), coef.reshape(-1, coef.shape[-1]), X) + self.intercept_
+        outputs = multiply(as_fitted_matrix(self, X), coef.reshape(-1, coef.shape[-1]), X)
+        outputs += self.intercept_
+        return outputs
 
     @property
     def support_(self) -> NDArray[np.bool_]:

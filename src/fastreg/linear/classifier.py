@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 from sklearn.base import ClassifierMixin
 
-from .._data.classification import log_probabilities
 from .._data.columns import remember_columns
+from .._probabilities import log_probabilities, probabilities
 from .._typing import Data, Floats, Names
 from .base import Fitted, LinearModel
 
@@ -28,10 +27,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def predict_proba(self, X: Data) -> Floats:
         """The probability of each class, in the order of `classes_`."""
-        logits = self._outputs(X)
-        if logits.shape[1] == 1:
-            return special.expit([-logits[:, 0], logits[:, 0]]).T
-        return special.softmax(logits, axis=1)
+        return probabilities(self._outputs(X))
 
     def predict_log_proba(self, X: Data) -> Floats:
         """The logarithm of `predict_proba`, finite and accurate at any logit."""

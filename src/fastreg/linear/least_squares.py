@@ -1,6 +1,5 @@
 """The one route from data to certified solutions, which every penalized least-squares fit and path takes."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
@@ -17,6 +16,7 @@ from .._parameters import check_number
 from .._progress import reporting
 from .._threads import thread_team
 from .._typing import Data, Floats, Names
+from .._warnings import warn
 from .base import Fitted, LinearRegressor
 from .grid import AutomaticGrid, Landmarks, lasso_landmarks
 from .path import Path, finish_path
@@ -77,9 +77,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
             check_starts(starts, (len(stream.shift) - chunk.n_features, chunk.n_features), "coef_")
         if merged := add_up([stream, *chunk.parts]):
             if stream is None and hasattr(self, "coef_"):
-                warnings.warn(
-                    "fit keeps no moments, so partial_fit starts a new stream without its rows.", stacklevel=2
-                )
+                warn("fit keeps no moments, so partial_fit starts a new stream without its rows.")
             self._fit_data(replace(chunk, parts=[merged]), names, starts)
             self._stream = merged
         return self

@@ -1,6 +1,5 @@
 """Ridge regression by gradient descent."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from .._parameters import check_count, check_flag, check_number
 from .._progress import reporting
 from .._threads import thread_team
 from .._typing import Data
+from .._warnings import warn
 from .base import LinearRegressor
 from .solvers.gradient_descent import Descent, Settings, State
 from .stopping import LEAST_TOL
@@ -117,7 +117,7 @@ class RidgeGD(LinearRegressor):
             fitted, losses, shortfall = descent.run(epochs)
         if shortfall and warns:
             message = f"RidgeGD did not converge in {epochs} epochs: {shortfall}. Raise max_iter or tol, or use Ridge."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn(message, ConvergenceWarning)
         self._adopt(fitted, sample.is_flat, names)
         self._state, self.n_iter_ = descent.state, descent.state.epochs
         self.loss_curve_: list[float] = [*curve, *losses.tolist()]

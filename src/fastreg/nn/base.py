@@ -1,7 +1,6 @@
 """What the classifier and the regressor share: fitting without side effects, then keeping the result."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from itertools import pairwise
@@ -21,6 +20,7 @@ from .._patience import StoppingRule
 from .._progress import progress_bar
 from .._saving import Saved
 from .._typing import Data, Floats
+from .._warnings import warn
 from ..augment import draw_seed
 from ..plotting import plot_losses
 from .layers import Layers, team_for
@@ -78,7 +78,7 @@ class Perceptron(Saved, Parameters, BaseEstimator, ABC):
                 complaint = (run_lbfgs if is_lbfgs else run_epochs)(training, n_epochs, report)
                 layers = training.finish(is_final=not is_partial)
         if complaint and not is_partial:
-            warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
+            warn(complaint, ConvergenceWarning)
 
         if not resumes:
             remember_columns(self, samples.n_features, names)

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._data.labels import as_labels
+from .._probabilities import log_probabilities, probabilities
 from .._typing import Data, Floats
 from .base import Perceptron, has_epochs
 from .layers import Layers
@@ -72,17 +73,17 @@ class MLPClassifier(ClassifierMixin, Perceptron):
 
     def predict_proba(self, X: Data) -> NDArray[Any]:
         """The probability of each class, or of each label, in the order of `classes_`."""
-        logits = self._logits(X)
-        return special.softmax(logits, axis=1) if self.out_activation_ == "softmax" else special.expit(logits)
+        sums = self._last_sums(X)
+        if self._state.coding.is_multilabel:
+            return special.expit(sums)
+        return probabilities(sums) if len(self.classes_) > 1 else np.ones_like(sums)
 
     def predict_log_proba(self, X: Data) -> NDArray[Any]:
         """The logarithm of `predict_proba`, accurate also where that underflows."""
-        logits = self._logits(X)
-        return special.log_softmax(logits, axis=1) if self.out_activation_ == "softmax" else special.log_expit(logits)
-
-    def _logits(self, X: Data) -> NDArray[Any]:
         sums = self._last_sums(X)
-        return np.hstack([-sums, sums]) if self.n_outputs_ < len(self.classes_) else sums
+        if self._state.coding.is_multilabel:
+            return special.log_expit(sums)
+        return log_probabilities(sums) if len(self.classes_) > 1 else np.zeros_like(sums)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

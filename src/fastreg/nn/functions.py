@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from .._data.arrays import LONGEST_AXIS, as_numbers
 from .._kernels import network_kernels
 from .._parameters import check_count, check_number
+from .._probabilities import probabilities
 from .._typing import Data, Floats
 from ..augment import draw_seed
 from .layers import Layers, team_for
@@ -63,7 +63,7 @@ def forward(
         _refuse({"X": X}, kernels)
     if not np.isfinite(outputs[-1]).all():
         _refuse(_named(matrices, biases), kernels)
-    outputs[-1] = special.softmax(outputs[-1], axis=1)
+    outputs[-1] = probabilities(outputs[-1]) if sizes[-1] > 1 else np.ones_like(outputs[-1])
     cache: dict[str, Any] = {"A0": X} | {f"A{i}": output.T for i, output in enumerate(outputs, 1)}
     if rate:
         cache |= {f"D{i}": kernels.dropout_mask(seed, i, rate, m, sizes[i]).T for i in range(1, L)}

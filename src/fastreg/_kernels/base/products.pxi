@@ -48,7 +48,8 @@ cdef inline Matrix transposed(Matrix a) noexcept nogil:
 
 cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize_t stride) noexcept nogil:
     """out = a.T @ b + keep * out"""
-    if b.columns == 1 and not b.by_rows and a.rows and not (HAS_AVX512 and min(a.rows, a.columns) > 2 * PANEL):  # gemm would pack a
+    cdef bint suits_gemm = HAS_AVX512 and min(a.rows, a.columns) > 2 * PANEL  # even for one vector
+    if b.columns == 1 and not b.by_rows and a.rows and not suits_gemm:
         if a.by_rows:
             gemv(b"N", a.columns, a.rows, 1, a.data, a.stride, b.data, keep, out)
         else:

@@ -228,7 +228,7 @@ cdef void apply_rows(void* context, Py_ssize_t index, Worker* worker) noexcept n
 
 cdef void apply_strips(DenseDesign design, ApplicationJob* job, Py_ssize_t row, Worker* worker) noexcept nogil:
     cdef Py_ssize_t i, k, column, width, n = design.n_rows, p = design.n_features, rows = min(job.depth, n - row)
-    cdef bint in_place = not job.is_careful and design.reads_in_place(0, p)
+    cdef bint in_place = not (job.is_careful and design.centred) and design.reads_in_place(0, p)
     cdef Matrix tile
     cdef double level
     cdef double* out
@@ -241,7 +241,7 @@ cdef void apply_strips(DenseDesign design, ApplicationJob* job, Py_ssize_t row, 
             design.load(row, column, tile, True)
         multiply(transposed(tile), submatrix(job.coefs, column, width, 0, job.coefs.columns), column > 0,
                  job.out + row, n)
-    for k in range(job.coefs.columns if in_place else 0):
+    for k in range(job.coefs.columns if in_place and (design.centred or design.roots) else 0):
         out = job.out + k * n + row
         level = dot(p, design.shifts, job.coefs.data + k * p) + dot(p, design.offsets, job.coefs.data + k * p)
         for i in range(rows):

@@ -21,6 +21,7 @@ cdef object coupled_hessian(Design design, Predictor predictor, cells, root_curv
     cdef double* own_out = address(own)
     cdef double* shared = address(blocks)
     cdef double* apart = shared + size * stride
+    cdef Matrix block
     with nogil:
         for row from 0 <= row < n by ROW_BLOCK:
             count = min(<Py_ssize_t>ROW_BLOCK, n - row)
@@ -31,9 +32,8 @@ cdef object coupled_hessian(Design design, Predictor predictor, cells, root_curv
                         apart[j * stride + i] = shared[j * stride + i] * roots[k, row + i]
                         shared[j * stride + i] *= predictor.curvature[k * n + row + i]
                 j = starts[k]
-                multiply_self(
-                    Matrix(apart + j * stride, count, starts[k + 1] - j, stride, False), 1, own_out + j * (size + 1), size
-                )
+                block = Matrix(apart + j * stride, count, starts[k + 1] - j, stride, False)
+                multiply_self(block, 1, own_out + j * (size + 1), size)
             extend_gram(predictor.team, Matrix(shared, count, size, stride, False), 0, coupling_out, 1, False)
     hessian = np.tril(np.where(outputs[:, None] == outputs, own, -coupling))
     hessian += np.tril(hessian, -1).T

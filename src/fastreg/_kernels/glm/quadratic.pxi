@@ -47,7 +47,8 @@ cdef class QuadraticModel:
     cdef bint wants_refresh(self) noexcept nogil:
         if self.is_diagonal:
             return self.wasted + LIKELY_REFRESHES * self.step_seconds >= self.refresh_seconds
-        return self.wants_coupling() or self.wasted >= self.refresh_seconds * (1 if self.has_swung else UNSWUNG_PATIENCE)
+        cdef double patience = 1 if self.has_swung else UNSWUNG_PATIENCE
+        return self.wants_coupling() or self.wasted >= patience * self.refresh_seconds
 
     cdef bint wants_coupling(self) noexcept nogil:
         return (
@@ -60,16 +61,17 @@ cdef class QuadraticModel:
         cdef double n = self.predictor.n_rows, spare = spare_cells(self.columns.base)
         if self.is_smooth:  # the matrix and its factor, for each output
             return size <= EXACT_SUPPORT or size <= n and self.predictor.n_outputs * size * size <= 4 * spare
-        return not self.columns.design.is_sparse and size <= n and (size <= NARROW or n * self.working.chosen.size > spare)
+        if self.columns.design.is_sparse or size > n:
+            return False
+        return size <= NARROW or n * self.working.chosen.size > spare
 
     cdef double pass_seconds(self) noexcept nogil:
         return SECONDS_PER_CALL + 2 * self.columns.seconds() + 2 * SECONDS_PER_LOSS * self.working.design.n_rows
 
     cdef double gram_seconds(self, double size) noexcept nogil:
         cdef double entries = size * self.columns.design.n_entries / self.columns.design.n_features
-        cdef double for_each = 3 * self.columns.design.seconds_per_entry + (
-            SECONDS_PER_ENTRY * entries / self.predictor.n_rows if self.columns.design.is_sparse else SECONDS_PER_FLOP * size
-        )
+        cdef double per_pair = SECONDS_PER_ENTRY if self.columns.design.is_sparse else SECONDS_PER_FLOP
+        cdef double for_each = 3 * self.columns.design.seconds_per_entry + per_pair * entries / self.predictor.n_rows
         return 3 * SECONDS_PER_CALL + entries * for_each + SECONDS_PER_FLOP * size**3 / 2
 
     cdef double coupled_seconds(self) noexcept nogil:

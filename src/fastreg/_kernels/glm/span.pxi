@@ -66,11 +66,14 @@ cdef class SpanSearch:
         for d in range(span.count):
             span.images[d] = self.images[first + d]
         clear(MOST_IMAGES * MOST_IMAGES, self.hessian)
-        self.predictor.curve(&span, &self.hessian[first * (MOST_IMAGES + 1)], self.shifts + first * self.predictor.n_outputs)
+        self.predictor.curve(
+            &span, &self.hessian[first * (MOST_IMAGES + 1)], self.shifts + first * self.predictor.n_outputs
+        )
 
         # The proposal alone is sure to gain this, by convexity, at this length.
         cdef double curvature = self.hessian[0] + 2 * self.hessian[1] + self.hessian[MOST_IMAGES + 1]
-        cdef double slope = self.slope_to(self.proposal), length = 1 if slope >= curvature else max(slope / curvature, 0.0)
+        cdef double slope = self.slope_to(self.proposal)
+        cdef double length = 1 if slope >= curvature else max(slope / curvature, 0.0)
         cdef double expected = max(length * (slope - length * curvature / 2), 0.0)
         self.gain = max(self.find_best(best), expected)
         cdef bint is_confined = self.confine_best(best)
@@ -139,7 +142,8 @@ cdef class SpanSearch:
         cdef double* terms = self.working.scratch
         cdef Penalty penalty = self.working.penalty
         for slot in range(size):
-            terms[slot] = gradient[slot] * (end[slot] - coef[slot]) - penalty_change(&penalty, slot, coef[slot], end[slot])
+            terms[slot] = gradient[slot] * (end[slot] - coef[slot])
+            terms[slot] -= penalty_change(&penalty, slot, coef[slot], end[slot])
         return total(size, terms)
 
     cdef double find_best(self, double* weights) noexcept nogil:
@@ -227,7 +231,8 @@ cdef class SpanSearch:
         for slot in range(size):
             value = end[slot] if length == 1 else coef[slot] + length * (end[slot] - coef[slot])
             moved[slot], terms[slot] = value, penalty_change(&penalty, slot, coef[slot], value)
-        if not loss - self.predictor.try_move(&move) - total(size, terms) >= SUFFICIENT * expected - LOSS_ROUNDING * loss:
+        cdef double gain = loss - self.predictor.try_move(&move) - total(size, terms)
+        if not gain >= SUFFICIENT * expected - LOSS_ROUNDING * loss:
             return False
         self.predictor.accept(&move)
         self.length = length

@@ -18,7 +18,8 @@ cdef class StackedDesign(Design):
         self.n_rows, self.n_features = n_outputs * base.n_rows, n_outputs * base.n_features
         self.n_entries = base.n_entries
         self.adopt_squares(np.tile(base.squares, n_outputs))
-        self.fingerprints = np.outer(np.sqrt(np.arange(n_outputs) + np.pi), base.fingerprints)  # no twins across outputs
+        # Each output scales them differently, so that no column is its own twin.
+        self.fingerprints = np.outer(np.sqrt(np.arange(n_outputs) + np.pi), base.fingerprints)
 
 
 cdef inline double spare_cells(Design design) noexcept nogil:

@@ -45,7 +45,9 @@ cdef class Subproblem:
                 size += 1
         return self.working.grow(size)
 
-    cdef double propose(self, WorkingSet whole, double alpha, double n_alphas, double goal, double* out) except -1 nogil:
+    cdef double propose(
+        self, WorkingSet whole, double alpha, double n_alphas, double goal, double* out
+    ) except -1 nogil:
         """Minimize from the whole problem's coefficients and gradient. Return a guess at the seconds taken."""
         self.admit(whole)
         cdef Py_ssize_t i, size = self.working.chosen.size

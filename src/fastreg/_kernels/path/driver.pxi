@@ -241,7 +241,8 @@ cdef class PathSolver:
             self.working.seat(size + i, self.candidates.found[i])
         self.working.set_alpha(alpha, size + count)
         self.working.read_gradient(self.gradient, size + count)
-        self.trace.gaps[self.done] = self.working.gap(self.working.coef, size + count, self.inner.recall(&self.batch, k))
+        cdef Misfit misfit = self.inner.recall(&self.batch, k)
+        self.trace.gaps[self.done] = self.working.gap(self.working.coef, size + count, misfit)
         self.trace.rounds[self.done] = self.trace.rounds[self.done] + self.rounds[k]
 
         self.lacks_columns = self.lacks_finish = False

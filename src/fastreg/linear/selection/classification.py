@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
-from ..._data.classification import Classification, log_probabilities
+from ..._data.classification import Classification
 from ..._data.labels import Labels
 from ..._data.products import multiply_rows
 from ..._data.sample import Sample
 from ..._kernels import core
+from ..._probabilities import log_probabilities
 from ..._typing import Floats, Indices, Names
 from ..grid import Landmarks
 from ..logistic import LogisticRegression

@@ -1,6 +1,5 @@
 """Try alphas until the best is bracketed, then choose one."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import ceil, log
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Floats
+from ..._warnings import warn
 from ..grid import AutomaticGrid, Landmarks
 from ..path import Path
 
@@ -117,9 +117,8 @@ def _warn_at_ends(choice: Choice) -> None:
     alpha = alphas[choice.best]
     if alphas[0] > alphas[-1] and (alpha == alphas[-1] > 0 or (alpha == alphas[0] and path.values[0].any())):
         better = "larger" if alpha == alphas[0] else "smaller"
-        warnings.warn(
+        warn(
             f"The best alpha, {alpha:.4g}, is at the end of the given grid, so a {better} one may be better. Widen "
             "the grid, or leave it to be chosen from the data.",
             UserWarning,
-            stacklevel=5,
         )

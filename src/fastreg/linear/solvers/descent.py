@@ -16,6 +16,7 @@ from .solutions import Solutions, concatenate
 # SPARE_CELLS. Up to SWEPT_COLUMNS for each alpha, that is also quicker than a working set of QUICK_SHARE.
 WORKING_SHARE, SPARE_CELLS = 1 / 8, 4_000_000
 QUICK_SHARE, SWEPT_COLUMNS = 1 / 3, 800
+SWEPT_ENTRIES = 100  # in a sparse row, likewise
 # Certifying one alpha from the rows takes as long as this many columns of the Gram matrix.
 COLUMNS_PER_ALPHA = 4
 
@@ -41,9 +42,9 @@ def prepare_descent(problem: Regression, penalty: Penalty, alphas: Floats) -> No
     """Sum the rows into a Gram matrix at once, if that will pay over all the targets and alphas."""
     if isinstance(problem, RowRegression) and problem.design.has_rows and problem.can_use_moments:
         n_solves = len(alphas) * len(problem.correlations)
-        if problem.sample.X.size <= COLUMNS_PER_ALPHA * n_solves * problem.n_rows or (
-            problem.is_dense
-            and problem.n_features <= SWEPT_COLUMNS * n_solves
+        row_length = problem.sample.X.size / problem.n_rows
+        if row_length <= COLUMNS_PER_ALPHA * n_solves or (
+            row_length <= (SWEPT_COLUMNS if problem.is_dense else SWEPT_ENTRIES) * n_solves
             and np.mean(np.abs(problem.correlations) > alphas[-1] * penalty.l1) > 0.5
         ):
             problem.gram()

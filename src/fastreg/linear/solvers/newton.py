@@ -1,7 +1,6 @@
 """Run the proximal Newton solver, which takes the coefficients of all outputs as one vector."""
 
 import sys
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._data.classification import Classification
 from ..._kernels import core
 from ..._typing import Floats
+from ..._warnings import warn
 from ..base import Fitted
 from ..grid import grid_l1
 from ..penalty import Penalty
@@ -31,11 +31,10 @@ def solve_by_newton(
     solver, inner = _new_solver(problem, penalty, stopping, start, is_exact)
     features, coefs, gaps, rounds = solver.solve(alphas, sys.maxsize)
     if inner.runs_off:
-        warnings.warn(
+        warn(
             "Unpenalized columns separate some classes perfectly, so no finite optimum exists. The model predicts as "
             "the limit would, but the size of its coefficients is arbitrary. Add a penalty to make them meaningful.",
             ConvergenceWarning,
-            stacklevel=5,
         )
     else:
         warn_of_gaps(gaps, problem.null_loss, alphas, stopping)
