@@ -15,7 +15,7 @@ PATH="$work/tools/bin:$PATH" auditwheel repair --wheel-dir "$work/wheel" "$work"
 
 cd "$work"
 for source in wheel/*.whl dist/*.tar.gz "git+file://$root"; do
-    new_environment user "$source"
+    new_environment user "$source" -Csetup-args=-Dbuilds=baseline  # one build is enough to show that the files are there
     user/bin/python example.py
     echo "ok: $source"
 done

@@ -235,3 +235,8 @@ def test_sparse_input_is_never_made_dense():
     model = LogisticRegression(alpha=30, l1_ratio=1).fit(sparse.csr_array(X), y > np.median(y))
     chosen = model.support_[0]
     assert logistic_error(model, dense(X[:, chosen]), y > np.median(y), coef=model.coef_[:, chosen]) < 1e-9
+
+
+def test_too_many_classes_are_refused_at_once():
+    with pytest.raises(ValueError, match=r"50,000 classes.*limit"):
+        LogisticRegression().fit(np.ones((50_000, 1)), np.arange(50_000))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._kernels import core
+from .arrays import LONGEST_AXIS
 from .labels import Labels
 from .regression import RowRegression
 from .sample import Sample
@@ -16,6 +17,11 @@ class Classification(RowRegression):
 
     def __init__(self, sample: Sample, labels: Labels, team: core.Team) -> None:
         count, sample = len(labels.classes), sample.reweighted(labels.weigh(sample.weights), sample.rows.centred)
+        if (cells := count * max(sample.X.shape)) > LONGEST_AXIS:
+            raise ValueError(
+                f"y has {count:,} classes, which with X of shape {sample.X.shape} makes vectors of {cells:,} numbers; "
+                f"the limit is {LONGEST_AXIS:,}. If y is a quantity, use a regressor."
+            )
         roots = sample.rows.root_weights
         totals = np.bincount(labels.codes, None if roots is None else roots**2, count)
         shares = totals / totals.sum() if sample.rows.centred else np.full(count, 1 / count)

@@ -5,6 +5,7 @@ Throughout, A is the design: X centred and times its root weights. Targets are t
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +21,13 @@ NARROW = 256  # up to this many columns, the Gram matrix costs no more than the 
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
+
+
+def checked(results: tuple[Any, ...]) -> tuple[Any, ...]:
+    """What a LAPACK routine returned, less its `info`, which must not be that of a refused argument."""
+    if results[-1] < 0:
+        raise np.linalg.LinAlgError(f"LAPACK refused its argument {-results[-1]}.")
+    return results[:-1]
 
 
 class NeedsRows(Exception):
@@ -182,7 +190,8 @@ class RowRegression(Regression):
         left = np.zeros(targets.shape[1])
         for start in range(0, n, QR_BLOCK):
             stop = min(start + QR_BLOCK, n)
-            upper, vectors, scales, _ = lapack.dtpqrt(0, min(p, 32), upper, self.rows(start, stop), True, True)
-            targets, rest, _ = lapack.dtpmqrt(0, vectors, scales, targets, self._targets.rows(start, stop), "L", "T")
+            upper, vectors, scales = checked(lapack.dtpqrt(0, min(p, 32), upper, self.rows(start, stop), True, True))
+            below = self._targets.rows(start, stop)
+            targets, rest = checked(lapack.dtpmqrt(0, vectors, scales, targets, below, "L", "T"))
             left += np.einsum("ij,ij->j", rest, rest)
         return np.vstack([upper, np.zeros(p)]), np.ascontiguousarray(np.vstack([targets, np.sqrt(left)]).T)

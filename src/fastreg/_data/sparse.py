@@ -14,7 +14,7 @@ def check_structure(X: Any) -> Matrix:
     if X.format in ("csr", "csc"):
         return _from_compressed(X)
     if X.format == "bsr":
-        _check_lines(X.indices, X.indptr, len(X.data), *(np.array(X.shape) // X.blocksize))
+        check_lines(X.indices, X.indptr, len(X.data), *(np.array(X.shape) // X.blocksize))
     elif X.format == "lil" and list(map(len, X.rows)) != list(map(len, X.data)):
         _refuse("its rows have other lengths than their values")
     if X.format == "lil":
@@ -30,7 +30,7 @@ def _from_compressed(X: Any) -> Matrix:
     n_lines, line_length = X.shape if X.format == "csr" else X.shape[::-1]
     if X.data.ndim != 1:
         _refuse("its data is not a vector")
-    indices, starts, is_canonical = _check_lines(X.indices, X.indptr, len(X.data), n_lines, line_length)
+    indices, starts, is_canonical = check_lines(X.indices, X.indptr, len(X.data), n_lines, line_length)
     values = np.require(X.data[: starts[-1]], np.float64, ["C", "A"])
     if is_canonical and all(map(_is_plain, (X.data, X.indices), (values, indices))) and X.indptr.dtype == np.int32:
         return X
@@ -50,7 +50,7 @@ def _is_plain(given: Any, checked: Any) -> bool:
     )
 
 
-def _check_lines(indices: Any, indptr: Any, n_values: int, n_lines: int, line_length: int) -> tuple[Any, Any, bool]:
+def check_lines(indices: Any, indptr: Any, n_values: int, n_lines: int, line_length: int) -> tuple[Any, Any, bool]:
     if indices.dtype.kind not in "iu" or indptr.dtype.kind not in "iu" or indices.ndim != 1:
         _refuse("its indices are not a vector of integers")
     if indptr.shape != (n_lines + 1,):

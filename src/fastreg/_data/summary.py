@@ -14,7 +14,7 @@ from .._typing import Data, Floats
 from .arrays import as_numbers, as_weights, has_no_rows, is_dask
 from .moments import MomentRegression, Moments, sum_rows
 from .partitions import add_up, count_columns, reduce_partitions
-from .regression import EPSILON, WIDEST_GRAM, NeedsRows, Regression, RowRegression
+from .regression import EPSILON, WIDEST_GRAM, NeedsRows, Regression, RowRegression, checked
 from .sample import Sample
 
 CLEAR_CORRELATION = 1e-12  # between y and what is left of a column, as a share of their lengths; less may be rounding
@@ -130,9 +130,7 @@ def _root(problem: MomentRegression) -> tuple[Floats, Floats]:
     """By a pivoted Cholesky factor. A column that seems dependent but still explains y keeps a trace of its own."""
     p, norms = problem.n_features, np.sqrt(np.maximum(problem.squares, 0))
     scales, cut = np.divide(1, norms, out=np.zeros(p), where=norms > 0), 8 * p * EPSILON
-    upper, order, rank, info = lapack.dpstrf(scales[:, None] * problem.gram() * scales, tol=cut, overwrite_a=True)
-    if info < 0:
-        raise np.linalg.LinAlgError(f"The pivoted Cholesky factorization refused its argument {-info}.")
+    upper, order, rank = checked(lapack.dpstrf(scales[:, None] * problem.gram() * scales, tol=cut))
     upper, order = np.triu(upper[:rank]), order - 1
     correlations = (problem.correlations * scales).T[order]
     targets = linalg.solve_triangular(upper[:, :rank], correlations[:rank], trans="T") if rank else correlations[:0]

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from .._data.arrays import as_matrix, as_numbers, column_of, describe_column, refuse_values
 from .._data.columns import as_fitted_matrix
-from .._data.sparse import _check_lines
+from .._data.sparse import check_lines
 from .._typing import Data
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -87,5 +87,5 @@ def _has_one_integer_type(frame: Data) -> bool:
 def _is_readable_csr(X: Data) -> bool:
     if not (sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and is_readable(X.data) and X.data.ndim == 1):
         return False
-    _, _, is_canonical = _check_lines(X.indices, X.indptr, len(X.data), *X.shape)
+    _, _, is_canonical = check_lines(X.indices, X.indptr, len(X.data), *X.shape)
     return is_canonical
