@@ -33,11 +33,13 @@ test: build lint
 bench: build
 	$(BIN)/pytest benchmarks --benchmark-columns=min,median,rounds --benchmark-sort=min
 
-bench-peers: build
-	$(PIP) --group peers
-	$(BIN)/pytest benchmarks/test_linear.py --benchmark-columns=min,median,rounds --benchmark-sort=min
+# adelie needs NumPy 1, so the peers get an environment of their own.
+bench-peers: .venv/ready
+	$(PYTHON) -m venv build/peers
+	$(BIN)/python -m pip --python build/peers install --quiet --group test --group peers .
+	build/peers/bin/pytest benchmarks/test_linear.py --benchmark-columns=min,median,rounds --benchmark-sort=min
 
-docs: .venv/ready
+docs: build
 	$(PIP) --group docs
 	$(BIN)/mkdocs build --strict
 

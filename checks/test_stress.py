@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ import fastreg
 from catalogue import EVERY, each, respond, target
 from fastreg import Lasso, LassoCV, LogisticRegression, Ridge, RidgeGD
 from inputs import classes, regression
+from test_memory import peak_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -30,15 +30,6 @@ def model(request):
 
 def resident():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-
-
-def peak_of(function):
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("order", "CF")
