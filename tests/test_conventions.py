@@ -2,7 +2,7 @@
 
 import pytest
 from sklearn.base import BaseEstimator
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import fastreg
 from fastreg import EarlyStopping, MLPClassifier, MLPRegressor
@@ -10,6 +10,13 @@ from fastreg import EarlyStopping, MLPClassifier, MLPRegressor
 KINDS = [kind for kind in vars(fastreg).values() if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
 NETWORKS = MLPClassifier, MLPRegressor
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:fit keeps no moments")
+
+
+def parametrize_with_checks(estimators):
+    pairs = [pair for estimator in estimators for pair in estimator_checks_generator(estimator)]
+    return pytest.mark.parametrize(
+        ("estimator", "check"), pairs, ids=lambda part: getattr(part, "func", type(part)).__name__
+    )
 
 
 @parametrize_with_checks(

@@ -57,7 +57,10 @@ def test_raw_polynomials_are_as_accurate_as_qr(degree, span, alpha):
     def error(coef):
         return np.linalg.norm((coef - exact) * scales) / np.linalg.norm(exact * scales)
 
-    assert error(Ridge(alpha, tol=1).fit(X, y).coef_) < 10 * max(error(ridge_by_qr(X, y, alpha)), 1e-15)
+    # One QR's error is partly luck, which the order of the rows decides. So compare typical errors.
+    orders = [np.random.default_rng(seed).permutation(50) for seed in range(7)]
+    ours = np.median([error(Ridge(alpha, tol=1).fit(X[rows], y[rows]).coef_) for rows in orders])
+    assert ours < 10 * max(np.median([error(ridge_by_qr(X[rows], y[rows], alpha)) for rows in orders]), 1e-15)
 
 
 @pytest.mark.parametrize("shape", [(300, 40), (1200, 700), (40, 300), (600, 900)])

@@ -51,7 +51,7 @@ def test_agrees_with_scikit_learn(shape, options):
     weights = np.random.default_rng(0).random(len(y))
     ours, theirs = (kind(alphas, **options).fit(X, Y, weights) for kind in (RidgeCV, linear_model.RidgeCV))
     for name in {"alpha_", "best_score_", "coef_", "intercept_", "cv_results_"} & set(vars(theirs)):
-        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-10, strict=False)
+        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-10)
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])

@@ -61,8 +61,8 @@ class Samples:
             if isinstance(X, np.ndarray):
                 yield kernels.Source(X)
             else:
-                indices = np.require(X.indices, np.int32 if X.indices.dtype == np.int32 else np.int64, "CA")
-                yield kernels.Source(X.data, indices, np.require(X.indptr, np.intp, "CA"), self.n_features)
+                indices = np.require(X.indices, np.int32 if X.indices.dtype == np.int32 else np.int64, ["C", "A"])
+                yield kernels.Source(X.data, indices, np.require(X.indptr, np.intp, ["C", "A"]), self.n_features)
         except kernels.UnusableRow as error:
             self._refuse(error.args[0], kernels)
 
