@@ -1,4 +1,4 @@
-"""Slow checks of size, memory and interruption. They need Linux and about 12 GB, and print what they measure."""
+"""Slow checks of size, memory and interruption. They need Linux and about 4 GB, and print what they measure."""
 
 import gc
 import resource
@@ -48,9 +48,9 @@ def test_800_mb_are_not_copied(shape, order):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_more_than_two_billion_cells(order, tmp_path):
+def test_more_than_two_billion_cells(order):
     shape = 50_000, 43_000
-    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, shape, order == "F")  # a file of holes
+    X = np.zeros(shape, np.float32, order)  # pages that are never written take no memory
     X[-100:, -2:] = np.random.default_rng(0).standard_normal((100, 2))
     y = X[:, -1] * 2.0 - X[:, -2]
     assert X.size > 2**31

@@ -14,12 +14,12 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, StratifiedGroupKFold, check_cv
-from sklearn.utils import Tags, _safe_indexing, check_consistent_length, get_tags, indexable
+from sklearn.utils import Tags, check_consistent_length, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
-from ._data.arrays import as_matrix, as_targets, as_weights, refuse_dask
+from ._data.arrays import as_matrix, as_targets, as_weights, refuse_dask, take_rows
 from ._data.products import check_values
 from ._parameters import check_count, check_fraction, check_number
 from ._patience import StoppingRule, hold_out
@@ -51,7 +51,7 @@ class _Part(NamedTuple):
         weights = None if self.weights is None else self.weights[rows]
         if len(rows) == 0 or (weights is not None and not weights.any()):
             raise ValueError("One side of the validation split has no rows, or only rows whose sample_weight is zero.")
-        return _Part(_safe_indexing(self.X, rows), self.y[rows], weights)
+        return _Part(take_rows(self.X, rows), self.y[rows], weights)
 
     @property
     def weighting(self) -> dict[str, Any]:

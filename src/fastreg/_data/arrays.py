@@ -7,8 +7,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import _safe_indexing
 
-from .._typing import Data, Floats, Matrix
+from .._typing import Data, Floats, Indices, Matrix
 from .sparse import check_structure
 
 LONGEST_AXIS = 2**31 - 1024  # BLAS counts in 32 bits, and strides are padded
@@ -162,6 +163,11 @@ def _refuse_kind(where: str, kind: str) -> NoReturn:
         f"{where} holds {kind} values, not numbers. Convert it first; for text and categories use an encoder such as "
         "sklearn.preprocessing.OneHotEncoder."
     )
+
+
+def take_rows(data: Data, rows: Indices) -> Data:
+    """Some rows of the caller's data, in its own form."""
+    return data.take(rows) if nw.dependencies.is_pyarrow_table(data) else _safe_indexing(data, rows)
 
 
 def column_of(matrix: Matrix, position: int) -> Floats:

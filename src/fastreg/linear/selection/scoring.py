@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import _safe_indexing
 
+from ..._data.arrays import take_rows
 from ..._typing import Data, Floats, Indices
 
 
@@ -17,8 +17,8 @@ class Scoring:
         self.scorer, self.X, self.y, self.n_rows, self.params = scorer, X, y, n_rows, params
 
     def score_models(self, models: list[Any], rows: Indices) -> Floats:
-        X = _safe_indexing(self.X.tocsr() if hasattr(self.X, "tocsr") else self.X, rows)
-        y, params = _safe_indexing(self.y, rows), self._params_on(rows)
+        X = take_rows(self.X.tocsr() if hasattr(self.X, "tocsr") else self.X, rows)
+        y, params = take_rows(self.y, rows), self._params_on(rows)
         return np.array([self.scorer(model, X, y, **params) for model in models], np.float64)
 
     def score_predictions(self, predictions: Floats, y: Floats, rows: Indices) -> Floats:
@@ -28,7 +28,7 @@ class Scoring:
 
     def _params_on(self, rows: Indices) -> dict[str, Any]:
         return {
-            name: _safe_indexing(value, rows) if np.ndim(value) and len(value) == self.n_rows else value
+            name: take_rows(value, rows) if np.ndim(value) and len(value) == self.n_rows else value
             for name, value in self.params.items()
         }
 
