@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: build demo lint test bench bench-peers docs parity stress sanitize installs
+.PHONY: build demo lint test bench bench-peers sweep docs parity stress sanitize installs
 
 .venv/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -32,6 +32,9 @@ test: build lint
 
 bench: build
 	$(BIN)/pytest benchmarks --benchmark-columns=min,median,rounds --benchmark-sort=min
+
+sweep: build
+	$(BIN)/python benchmarks/sweep.py
 
 # adelie needs NumPy 1, so the peers get an environment of their own.
 bench-peers: .venv/ready

@@ -21,7 +21,6 @@ from inputs import first_alpha, plain
 
 GAPS = [10.0**-k for k in range(2, 11)]
 STEPS = [10.0**-k for k in range(5, 15)]
-PATIENCE = 1  # seconds for one run, after which a peer is not asked for more accuracy
 
 
 @dataclass
@@ -31,14 +30,14 @@ class Contest:
     objective: Callable  # of an answer; lower is better
     margin: float = 1e-6
 
-    def tuned(self, name):
-        """A peer's call, and whether it reaches fastreg's objective."""
+    def tuned(self, name, patience=np.inf):
+        """A peer's call, and whether it reaches fastreg's objective before one run takes `patience` seconds."""
         solve, tolerances = self.peers[name]
         goal = self.objective(self.ours()) + self.margin
         for tol in tolerances:
             call, start = partial(quietly, solve, tol), perf_counter()
             answer, seconds = call(), perf_counter() - start
-            if (is_equal := np.all(self.objective(answer) <= goal)) or seconds > PATIENCE:
+            if (is_equal := np.all(self.objective(answer) <= goal)) or seconds > patience:
                 break
         return call, is_equal
 

@@ -23,6 +23,7 @@ import fastreg
 from contests import Contest, quietly, same_result
 from inputs import classes, regression
 
+PATIENCE = 1  # seconds for one run, after which a peer is not asked for more accuracy
 TINY, SMALL, THIN = (50, 3, "C"), (1000, 30, "C"), (5_000_000, 3, "C")
 TALL = [(100_000, 100, form) for form in ("C", "F", "C32", "F32", "frame")]
 MIDDLE = [(1000, 1000, "C"), (10_000, 1000, "F"), (1500, 8000, "C32")]
@@ -157,9 +158,13 @@ def shortest(call):
 def run_cell(name, shape, data):
     contest = CALLS[name][0](*data)
     with threadpool_limits(1 if "one thread" in name else None):
-        peers = [(shortest(call), is_equal, peer) for peer in contest.peers for call, is_equal in [contest.tuned(peer)]]
+        peers = [
+            (shortest(call), is_equal, peer)
+            for peer in contest.peers
+            for call, is_equal in [contest.tuned(peer, PATIENCE)]
+        ]
         ours = shortest(contest.ours)
-    theirs, is_equal, peer = min([entry for entry in peers if entry[1] or entry[0] > contests.PATIENCE / 2] or peers)
+    theirs, is_equal, peer = min([entry for entry in peers if entry[1] or entry[0] > PATIENCE / 2] or peers)
     ratio = f"{'' if is_equal else '>'}{theirs / ours:.1f}x"
     print(f"{name:24}{'{:,} x {:,} {}'.format(*shape):24}{1e3 * ours:10.3f} ms{ratio:>9}  {peer}", flush=True)
     return theirs / ours

@@ -133,16 +133,22 @@ def long_jobs():
     }
 
 
+def fit_for_ever(models, X, y):
+    while True:
+        models.append(clone(models[-1]))
+        models[-1].fit(X, y)
+
+
 def test_ctrl_c_is_heard_within_a_fifth_of_a_second():
     previous, worst = signal.signal(signal.SIGALRM, signal.default_int_handler), {}
     for name, (model, X, y) in long_jobs().items():
-        for delay in 0.4, 0.9, 1.4:
+        for delay in 0.3, 0.7, 1.2:
             signal.setitimer(signal.ITIMER_REAL, delay)
-            start = time.monotonic()
+            start, models = time.monotonic(), [model]
             with pytest.raises(KeyboardInterrupt):
-                model.fit(X, y)
+                fit_for_ever(models, X, y)
             worst[name] = max(worst.get(name, 0), round(time.monotonic() - start - delay, 3))
-            assert not hasattr(model, "n_features_in_")
+            assert not hasattr(models[-1], "n_features_in_")
     signal.signal(signal.SIGALRM, previous)
     print(worst)
     assert max(worst.values()) < 0.2
