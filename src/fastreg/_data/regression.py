@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from .._kernels import core
 from .._typing import Floats, Indices
-from .designs import Rows
+from .designs import Rows, by_columns
 from .sample import Sample
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -180,7 +180,7 @@ class RowRegression(Regression):
     def _stored_rows(self) -> sparse.csr_array:
         assert isinstance(self.source, core.SparseDesign)
         arrays = tuple(map(np.asarray, (self.source.values, self.source.rows, self.source.starts)))
-        return sparse.csc_array(arrays, shape=self.sample.X.shape).tocsr()
+        return by_columns(sparse.csr_array(arrays, shape=self.sample.X.shape[::-1]), self.team).T
 
     @cached_property
     def triangle(self) -> tuple[Floats, Floats]:

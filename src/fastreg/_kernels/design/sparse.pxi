@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 
 cdef enum:
     COLUMN_COST = 20  # what visiting a column costs beyond its entries, in entries
+    LONG_COLUMN = 10000  # entries; before each such column, a task looks for Ctrl-C
     COLUMN_GROUP = 256  # columns in a task
 
 ctypedef fused index_t:
@@ -177,7 +178,7 @@ cdef void scatter_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept
             column_add(&column, job.coefs.data[j], job.lanes + lane * length, <Design>job.design)
 
 
-cdef void scatter_block(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+cdef void scatter_block(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     """`scatter_lane` for LINE vectors at once, which are stored by rows."""
     cdef ScatterJob* job = <ScatterJob*>context
     cdef Py_ssize_t i, j, k, n = (<Design>job.design).n_rows, lane = index % job.n_lanes
@@ -195,6 +196,8 @@ cdef void scatter_block(void* context, Py_ssize_t index, Worker* _worker) noexce
         for i in range(column.count):
             axpy(LINE, column.values[i], coefs, sums + <Py_ssize_t>column.rows[i] * LINE)
         axpy(LINE, column.offset, coefs, sums + n * LINE)
+        if (column.count > LONG_COLUMN or j % COLUMN_GROUP == 0) and is_stopped(worker):
+            return
 
 
 cdef void join_block(void* context, Py_ssize_t block, Worker* _worker) noexcept nogil:
@@ -208,7 +211,7 @@ cdef void join_block(void* context, Py_ssize_t block, Worker* _worker) noexcept 
             job.out[(block * LINE + k) * n + i] = sums[i * LINE + k] - sums[n * LINE + k] * (roots[i] if roots else 1)
 
 
-cdef void correlate_columns(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+cdef void correlate_columns(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef SparseJob* job = <SparseJob*>context
     cdef Py_ssize_t i, j, k, p = (<Design>job.design).n_features
     cdef double[LINE] sums
@@ -217,6 +220,8 @@ cdef void correlate_columns(void* context, Py_ssize_t index, Worker* _worker) no
     cdef Column column
     for j in range(index * COLUMN_GROUP, min((index + 1) * COLUMN_GROUP, p)):
         column = (<SparseDesign>job.design).column(j)
+        if column.count > LONG_COLUMN and is_stopped(worker):
+            return
         if job.count == 1:
             job.out[j] = sparse_dot(&column, job.block)
             continue
