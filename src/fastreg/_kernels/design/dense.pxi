@@ -263,7 +263,7 @@ cdef void apply_cells(void* context, Py_ssize_t index, Worker* worker) noexcept 
 cdef void centre_tile(
     const floating* source, Strides strides, DenseDesign design, Py_ssize_t column, const double* roots, Matrix tile
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, row_step = strides.row, column_step = strides.column
+    cdef Py_ssize_t i, j, ahead, row_step = strides.row, column_step = strides.column
     cdef const double* shifts = design.shifts + column
     cdef const double* offsets = design.offsets + column
     cdef double* out = tile.data
@@ -276,8 +276,11 @@ cdef void centre_tile(
             for j in range(tile.columns):
                 out[i * tile.stride + j] = (line[columns[j] * column_step] - shifts[j] - offsets[j]) * root
     elif tile.by_rows:
+        ahead = tile.columns if row_step > 2 * tile.columns else 0  # the processor does not see distant rows coming
         for i in range(tile.rows):
             root = roots[i] if roots else 1
+            for j from 0 <= j < ahead by 64 // sizeof(floating):
+                prefetch(source + (i + 2) * row_step + j)
             for j in range(tile.columns):
                 out[i * tile.stride + j] = (source[i * row_step + j * column_step] - shifts[j] - offsets[j]) * root
     else:

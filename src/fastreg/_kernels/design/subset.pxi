@@ -8,16 +8,20 @@ cdef struct CopyJob:
     Matrix out
     Py_ssize_t n_tasks
 
+cdef struct SparseCopyJob:
+    void* source
+    void* out
+    const Py_ssize_t* features
+    const double* factors  # by row; or NULL
+    Py_ssize_t n_lanes
+
 
 cdef Design select_columns(Design design, features, bint may_copy, Team team):
     """The same columns of A, for many products. A dense design is a view of X, unless it `may_copy`."""
-    cdef Design chosen
     if design.is_sparse:
-        chosen = sparse_columns(design, features, NULL, design.root_weights)
-        np.take(design.offset, features, out=chosen.offset)
-    else:
-        chosen = dense_columns(design, features, design.root_weights)
-        chosen = copy_of(chosen, team) if may_copy else chosen
+        return sparse_columns(design, features, NULL, design.root_weights, team)
+    cdef Design chosen = dense_columns(design, features, design.root_weights)
+    chosen = copy_of(chosen, team) if may_copy else chosen
     chosen.adopt_squares(design.squares[features])
     return chosen
 
@@ -27,12 +31,11 @@ cdef Design reweigh_columns(Design design, features, factors, bint as_gram, Team
     roots = factors if design.root_weights is None else factors * design.root_weights
     cdef Design chosen
     if design.is_sparse:
-        chosen = sparse_columns(design, features, address(factors), roots)
+        chosen = sparse_columns(design, features, address(factors), roots, team)
     else:
         chosen = dense_columns(design, features, roots)
-    if design.is_sparse or not as_gram:
-        chosen.offset[:] = 0
-        chosen.describe(empty((0, design.n_rows)), team)
+        if not as_gram:
+            chosen.describe(empty((0, design.n_rows)), team)
     return GramDesign(chosen.gram(team), design.n_rows) if as_gram else chosen
 
 
@@ -72,19 +75,40 @@ cdef void copy_share(void* context, Py_ssize_t index, Worker* _worker) noexcept 
         (<DenseDesign>job.design).load(row, 0, submatrix(job.out, row, min(64, last - row), 0, p), False)
 
 
-cdef SparseDesign sparse_columns(SparseDesign design, const Py_ssize_t[::1] features, const double* factors, roots):
-    cdef Py_ssize_t i, j, count = features.shape[0]
+cdef SparseDesign sparse_columns(
+    SparseDesign design, const Py_ssize_t[::1] features, const double* factors, roots, Team team
+):
+    """A design on a copy of some columns, whose offsets and lengths are found on the way."""
+    cdef Py_ssize_t j, count = features.shape[0]
     cdef Py_ssize_t[::1] starts = zeros(count + 1, np.intp)
-    cdef Column column
     for j in range(count):
         starts[j + 1] = starts[j] + design.column(features[j]).count
-    values, rows = empty(starts[count]), empty(starts[count], np.int32)
-    cdef double* values_out = address(values)
-    cdef int* rows_out = <int*>address(rows)
+    cdef SparseDesign out = SparseDesign(
+        empty(starts[count]), empty(starts[count], np.int32), starts, design.n_rows, roots, design.centred
+    )
+    out.adopt_squares(empty(count))
+    cdef double seconds = SECONDS_PER_ENTRY * out.n_entries
+    cdef SparseCopyJob job = SparseCopyJob(<void*>design, <void*>out, &features[0], factors, count_shares(seconds, 16))
     with nogil:
-        for j in range(count):
-            column = design.column(features[j])
-            memcpy(rows_out + starts[j], column.rows, column.count * sizeof(int))
-            for i in range(column.count):
-                values_out[starts[j] + i] = column.values[i] * (factors[column.rows[i]] if factors else 1)
-    return SparseDesign(values, rows, starts, design.n_rows, roots, design.centred)
+        team.run(copy_lane, &job, job.n_lanes, seconds)
+    return out
+
+
+cdef void copy_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
+    cdef SparseCopyJob* job = <SparseCopyJob*>context
+    cdef Py_ssize_t i, j, first = (<SparseDesign>job.out).lane_start(lane, job.n_lanes)
+    cdef const double* roots = (<Design>job.out).roots
+    cdef const double* factors = job.factors
+    cdef double* values
+    cdef double summed, square
+    cdef Column source, out
+    for j in range(first, (<SparseDesign>job.out).lane_start(lane + 1, job.n_lanes)):
+        source, out = (<SparseDesign>job.source).column(job.features[j]), (<SparseDesign>job.out).column(j)
+        values, summed, square = <double*>out.values, 0, 0
+        memcpy(<int*>out.rows, source.rows, source.count * sizeof(int))
+        for i in range(source.count):
+            values[i] = source.values[i] * (factors[source.rows[i]] if factors else 1)
+            summed += values[i] * (roots[source.rows[i]] if roots else 1)
+            square += values[i] * values[i]
+        (<Design>job.out).offsets[j] = summed / (<Design>job.out).weight if (<Design>job.out).centred else 0
+        (<Design>job.out).lengths[j] = square - (<Design>job.out).offsets[j] * summed

@@ -9,6 +9,7 @@ cdef enum:
     ROW_BLOCK = 256
     MOST_IMAGES = 6
 
+cdef double SPAN_JITTER = 1e-8  # the last steps are often nearly parallel
 cdef double SECONDS_PER_LOSS = 3e-9  # for one row and output
 cdef double SWING = 0.12  # a curvature has swung if it changes by this share of its old and new values together
 cdef double FLAT = 1e-30  # smaller changes do not count

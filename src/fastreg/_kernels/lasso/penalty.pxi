@@ -6,12 +6,15 @@
 # "gradient" is always A.T @ r, the direction of descent.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, copysign, fabs, isinf
+from libc.math cimport INFINITY, copysign, fabs
 
 # The certificate allows this many times the rounding error that the solvers aim for.
 cdef double LENIENCE = 8
 # Terms more than this many times the size of y earn no further allowance, or wild coefficients would always pass.
 cdef double MOST_BULK = 1e10
+
+cdef enum:
+    GAP_BLOCK = 64  # columns whose terms of the gap are worked out together, as vectors
 
 cdef struct Penalty:
     double* l1
@@ -42,7 +45,13 @@ cdef inline double penalty_of(const Penalty* penalty, Py_ssize_t j, double coef)
 cdef inline double confine(const Penalty* penalty, Py_ssize_t j, double start, double end) noexcept nogil:
     """Where a coefficient that moves from `start` towards `end` stops, if it may not cross a kink or a bound."""
     cdef bint crosses = (penalty.l1[j] > 0) & ((start == 0) | ((start > 0) != (end > 0)))
-    return 0 if crosses else clip(end, penalty.low[j], penalty.high[j])
+    end = clip(end, penalty.low[j], penalty.high[j])
+    return 0 if crosses else end
+
+
+cdef inline bint is_free(const Penalty* penalty, Py_ssize_t j, double coef) noexcept nogil:
+    """Whether a coefficient is neither zero nor at a bound."""
+    return (coef != 0) & (penalty.low[j] < coef) & (coef < penalty.high[j])
 
 
 cdef inline bint is_unpenalized(const Penalty* penalty, Py_ssize_t j) noexcept nogil:
@@ -52,23 +61,27 @@ cdef inline bint is_unpenalized(const Penalty* penalty, Py_ssize_t j) noexcept n
 cdef inline double violation(const Penalty* penalty, Py_ssize_t j, double coef, double gradient) noexcept nogil:
     """How far the gradient lies above or below the values that make `coef` optimal."""
     cdef double l1 = penalty.l1[j], rest = gradient - penalty.l2[j] * coef
-    cdef double least = -INFINITY if coef <= penalty.low[j] else l1 if coef > 0 else -l1
-    cdef double most = INFINITY if coef >= penalty.high[j] else -l1 if coef < 0 else l1
+    cdef double least = l1 if coef > 0 else -l1, most = -l1 if coef < 0 else l1
+    least, most = -INFINITY if coef <= penalty.low[j] else least, INFINITY if coef >= penalty.high[j] else most
     return rest - clip(rest, least, most)
+
+
+cdef inline double bound_ahead(const Penalty* penalty, Py_ssize_t j, double direction) noexcept nogil:
+    cdef double low = penalty.low[j], high = penalty.high[j]
+    return high if direction > 0 else low
 
 
 cdef inline double pull(const Penalty* penalty, Py_ssize_t j, double gradient) noexcept nogil:
     """The size of a gradient at zero, if the bounds let the coefficient follow it."""
-    return fabs(gradient) if (penalty.high[j] if gradient > 0 else penalty.low[j]) != 0 else 0
+    return fabs(gradient) if bound_ahead(penalty, j, gradient) != 0 else 0
 
 
 cdef inline double conjugate(const Penalty* penalty, Py_ssize_t j, double slope) noexcept nogil:
     """max(slope * w - h_j(w)), for a slope at which that is finite but for rounding."""
-    cdef double excess = soft_threshold(slope, penalty.l1[j]), best
-    if excess == 0:
-        return 0
-    best = clip(excess / penalty.l2[j], penalty.low[j], penalty.high[j])
-    return 0 if isinf(best) and penalty.l2[j] == 0 else best * (excess - penalty.l2[j] * best / 2)
+    cdef double excess = soft_threshold(slope, penalty.l1[j])
+    cdef double best = clip(excess / penalty.l2[j], penalty.low[j], penalty.high[j])
+    cdef bint is_rounding = (fabs(best) == INFINITY) & (penalty.l2[j] == 0)
+    return 0 if (excess == 0) | is_rounding else best * (excess - penalty.l2[j] * best / 2)
 
 
 cdef inline double gradient_rounding(double bulk, Py_ssize_t n_rows, double target_square) noexcept nogil:
@@ -100,28 +113,41 @@ cdef double duality_gap(const Penalty* penalty, Point point, double* scratch) no
 
     It is a sum of non-negative terms, one for the loss and one for each column, so nothing large cancels.
     """
-    cdef Py_ssize_t j
-    cdef double excess, allowed, scale
-    cdef double needed = 1  # keeps the dual finite
-    cdef double cautious = 1  # also avoids the huge terms of a tiny l2 or a distant bound
-    for j in range(point.size):
-        excess, allowed = violation(penalty, j, point.coef[j], point.gradient[j]), point.rounding * point.norm[j]
-        scratch[j] = point.gradient[j] - clip(excess, -allowed, allowed)
-        if fabs(excess) > allowed and pull(penalty, j, scratch[j]) > penalty.l1[j]:
-            scale = penalty.l1[j] / fabs(scratch[j])
-            cautious = min(cautious, scale)
-            if penalty.l2[j] == 0 and isinf(penalty.high[j] if scratch[j] > 0 else penalty.low[j]):
-                needed = min(needed, scale)
-    cdef double gap = gap_at_scale(penalty, point, scratch, needed)
-    return gap if cautious == needed else min(gap, gap_at_scale(penalty, point, scratch, cautious))
+    cdef Py_ssize_t i, j, start, width = min(point.size, <Py_ssize_t>GAP_BLOCK)
+    cdef Penalty own = penalty[0]
+    cdef double excess, allowed, slope, scale
+    cdef double[GAP_BLOCK] slopes
+    cdef double[GAP_BLOCK] needed  # the scales that keep the dual finite
+    cdef double[GAP_BLOCK] cautious  # those that also avoid the huge terms of a tiny l2 or a distant bound
+    for i in range(max(width, 1)):
+        needed[i] = cautious[i] = 1
+    for start from 0 <= start < point.size by GAP_BLOCK:
+        for i in range(min(width, point.size - start)):
+            j = start + i
+            excess, allowed = violation(&own, j, point.coef[j], point.gradient[j]), point.rounding * point.norm[j]
+            slopes[i] = slope = point.gradient[j] - clip(excess, -allowed, allowed)
+            scale = own.l1[j] / fabs(slope)
+            scale = scale if (fabs(excess) > allowed) & (pull(&own, j, slope) > own.l1[j]) else 1
+            cautious[i] = min(cautious[i], scale)
+            scale = scale if (own.l2[j] == 0) & (fabs(bound_ahead(&own, j, slope)) == INFINITY) else 1
+            needed[i] = min(needed[i], scale)
+        copy(min(width, point.size - start), slopes, scratch + start)
+    for i in range(width):
+        needed[0], cautious[0] = min(needed[0], needed[i]), min(cautious[0], cautious[i])
+    cdef double gap = gap_at_scale(own, point, scratch, needed[0])
+    return gap if cautious[0] == needed[0] else min(gap, gap_at_scale(own, point, scratch, cautious[0]))
 
 
-cdef double gap_at_scale(const Penalty* penalty, Point point, const double* gradient, double scale) noexcept nogil:
-    cdef Py_ssize_t j
+cdef double gap_at_scale(Penalty penalty, Point point, const double* gradient, double scale) noexcept nogil:
+    cdef Py_ssize_t i, j, start, count
+    cdef double[GAP_BLOCK] terms
     cdef double slope, gap = point.misfit.floor
     if scale < 1:
         gap += (1 - scale) * min((1 - scale) * point.misfit.square / 2, point.misfit.loss)
-    for j in range(point.size):
-        slope = scale * gradient[j]
-        gap += penalty_of(penalty, j, point.coef[j]) - slope * point.coef[j] + conjugate(penalty, j, slope)
+    for start from 0 <= start < point.size by GAP_BLOCK:
+        count = min(<Py_ssize_t>GAP_BLOCK, point.size - start)
+        for i in range(count):
+            j, slope = start + i, scale * gradient[start + i]
+            terms[i] = penalty_of(&penalty, j, point.coef[j]) - slope * point.coef[j] + conjugate(&penalty, j, slope)
+        gap += total(count, terms)
     return 0 if gap < 0 else gap

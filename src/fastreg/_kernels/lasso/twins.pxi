@@ -18,7 +18,7 @@ cdef inline bint is_close(double a, double b, double scale) noexcept nogil:
 
 
 cdef inline bint is_sign_bound(double bound) noexcept nogil:
-    return bound == 0 or isinf(bound)
+    return bound == 0 or fabs(bound) == INFINITY
 
 
 cdef bint are_twins(

@@ -80,7 +80,11 @@ cdef class WorkingSet:
         return self.coef[slot] != 0 or self.rank[slot] >= 0
 
     cdef inline bint is_free(self, Py_ssize_t slot) noexcept nogil:
-        return self.coef[slot] != 0 and self.penalty.low[slot] < self.coef[slot] < self.penalty.high[slot]
+        return is_free(&self.penalty, slot, self.coef[slot])
+
+    cdef inline double visit_seconds(self, Py_ssize_t slot) noexcept nogil:
+        """For one coordinate update on the rows."""
+        return self.design.seconds_per_entry * (self.chosen.columns[slot].count + COLUMN_COST)
 
     cdef inline double penalty_slope(self, Py_ssize_t slot) noexcept nogil:
         """h'(coef), for a free coefficient."""

@@ -7,6 +7,7 @@ from libc.math cimport ceil, log, pow
 cdef double BATCH_SPAN = 0.55  # a batch's last alpha, as a share of the alpha before its first
 cdef double STONE_FLOOR = 1e-8  # the last stone, as a share of the first alpha
 cdef double STONE_TOLERANCE = 3e-3  # the gap to reach, as a share of y @ y
+cdef double SCOUT_TOLERANCE = 1e-3  # likewise, for the last look ahead of a large solve, which takes all its rounds
 cdef double FEW_LATE = 0.005  # columns still missing, as a share of the support, that are left for the full solve
 
 cdef enum:
@@ -134,21 +135,23 @@ cdef class PathSolver:
         cdef Py_ssize_t count = <Py_ssize_t>min(ceil(log(distance) / log(self.inner.stones.ratio)), <double>MOST_STONES)
         count = min(count, self.most_rounds)
         for _ in range(count - 1):
-            if not self.step_on(self.reached * pow(distance, 1.0 / count)):
+            if not self.step_on(self.reached * pow(distance, 1.0 / count), STONE_TOLERANCE, self.inner.stones.rounds):
                 return False
         # Sweeps would have to start over for each column found late, so find them all before going far.
         for _ in range(0 if count == 1 or self.inner.uses_gram else self.inner.stones.at_end):
-            if not self.step_on(alpha):
+            if not self.step_on(alpha, STONE_TOLERANCE, self.inner.stones.rounds):
                 return False
             if self.candidates.find_outsiders(self.gradient, alpha) <= FEW_LATE * self.working.support_size():
                 break
+        if count > 1 and not self.inner.uses_gram and self.working.support_size() > EXACT_SUPPORT:
+            return self.step_on(alpha, SCOUT_TOLERANCE, self.most_rounds)
         return True
 
-    cdef int step_on(self, double stone) except -1 nogil:
+    cdef int step_on(self, double stone, double tolerance, Py_ssize_t rounds) except -1 nogil:
         if not self.choose_columns(stone, stone):
             return False
         self.open_batch(1)
-        self.solve_batch(&stone, STONE_TOLERANCE * self.working.target.square, self.inner.stones.rounds, 0.25, False)
+        self.solve_batch(&stone, tolerance * self.working.target.square, rounds, 0.25, False)
         self.evaluate_for(&stone)
         self.reached = stone
         return not self.inner.wants_rows()

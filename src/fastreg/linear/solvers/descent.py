@@ -14,7 +14,7 @@ from .solutions import Solutions, concatenate
 
 # A tall X is summed into its Gram matrix once a working set would hold more than WORKING_SHARE of it and
 # SPARE_CELLS. Up to SWEPT_COLUMNS for each alpha, that is also quicker than a working set of QUICK_SHARE.
-WORKING_SHARE, SPARE_CELLS = 1 / 8, 4_000_000
+WORKING_SHARE, SPARE_CELLS = 1 / 8, 10_000_000
 QUICK_SHARE, SWEPT_COLUMNS = 1 / 3, 800
 SWEPT_ENTRIES = 100  # in a sparse row, likewise
 # Certifying one alpha from the rows takes as long as this many columns of the Gram matrix.
