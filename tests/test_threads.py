@@ -15,7 +15,7 @@ from fastreg._threads import share, thread_team
 from problems import correlated, wordlike
 
 PROBLEMS = {"tall": correlated(5000, 100), "square": correlated(900, 600), "wide": correlated(200, 3000)}
-PROBLEMS["text"] = wordlike(2000, 3000)
+PROBLEMS |= {"text": wordlike(2000, 3000), "short rows": wordlike(20_000, 200), "long": correlated(710, 1500)}
 
 
 def blas_threads():

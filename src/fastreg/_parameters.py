@@ -24,13 +24,13 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
 
 
 def check_flag(name: str, value: Any) -> bool:
-    if isinstance(value, bool | np.bool_):
+    if value is True or value is False or isinstance(value, np.bool_):
         return bool(value)
     raise ValueError(f"{name} must be True or False, but is {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
-    if not (isinstance(value, str | None) and value in choices):
+    if not ((value is None or isinstance(value, str)) and value in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, but is {value!r}.")
 
 

@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import cache
 from numbers import Integral
@@ -52,22 +52,38 @@ def thread_team(size_of_job: int, kernels: Any = core, n_jobs: int | None = None
     """
     if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, but is {n_jobs!r}.")
-    return nullcontext(kernels.Team()) if size_of_job < SMALL_JOB else _full_team(kernels, n_jobs)
+    return kernels.Team() if size_of_job < SMALL_JOB else _FullTeam(kernels, n_jobs)
 
 
-@contextmanager
-def _full_team(kernels: Any, n_jobs: int | None) -> Iterator[Any]:
-    with ExitStack() as stack:
+class _FullTeam(AbstractContextManager[Any]):
+    """Small jobs pay for every call here, so it sets the limits itself rather than through `ThreadpoolController`."""
+
+    def __init__(self, kernels: Any, n_jobs: int | None) -> None:
+        self.kernels, self.n_jobs = kernels, n_jobs
+        self.team: Any = None
+
+    def __enter__(self) -> Any:
         with _lock:
-            budget = thread_budget()
+            self.limits = {library: library.num_threads or 1 for library in blas_libraries().lib_controllers}
+            budget, n_jobs = min(self.limits.values(), default=1), self.n_jobs
             size = budget if n_jobs is None else int(n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs))
-            if budget > 1:
-                stack.enter_context(blas_libraries().limit(limits=1))
-                if thread_budget() > 1:  # the limit did not take: leave the cores to BLAS's own threads
+            self.limits = self.limits if budget > 1 else {}
+            try:
+                for library in self.limits:
+                    library.set_num_threads(1)
+                if budget > 1 and thread_budget() > 1:  # the limit did not take: leave the cores to BLAS's own threads
                     size = 1
-            team = kernels.Team(size, _helpers(size - 1) if size > 1 else None)
-        stack.callback(team.dismiss)
-        yield team
+                self.team = self.kernels.Team(size, _helpers(size - 1) if size > 1 else None)
+            except BaseException:
+                self.__exit__()
+                raise
+        return self.team
+
+    def __exit__(self, *_: object) -> None:
+        if self.team is not None:
+            self.team.dismiss()
+        for library, limit in self.limits.items():
+            library.set_num_threads(limit)
 
 
 def share(team: core.Team, function: Callable[[Item, core.Team], Result], items: Sequence[Item]) -> list[Result]:

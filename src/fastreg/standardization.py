@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._data.arrays import as_matrix, as_numbers, as_weights, has_no_rows, is_dask
 from ._data.columns import as_fitted_matrix, check_columns, check_width, feature_names, remember_columns
-from ._data.designs import Rows
+from ._data.designs import Rows, stored_design
 from ._data.moments import Moments
 from ._data.partitions import add_up, lazy_on_dask, reduce_partitions
 from ._data.products import refuse_matrix
@@ -154,9 +154,9 @@ class Standardizer(Saved, OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         means = np.array(self.mean_, np.float64) if self.with_mean else np.zeros(p)
         if not scales.shape == means.shape == (p,):
             raise ValueError("mean_ and scale_ do not have one value for each feature. Fit again.")
-        if sparse.issparse(matrix):
-            return _rescale_sparse(matrix, scales, undoes, source)
         with thread_team(matrix.size) as team:
+            if sparse.issparse(matrix):
+                return _rescale_sparse(matrix, scales, undoes, source, team)
             return _rescale(matrix, means, scales, undoes, source, team)
 
     def __sklearn_tags__(self) -> Tags:
@@ -219,10 +219,9 @@ def _rescale(matrix: Matrix, means: Floats, scales: Floats, undoes: bool, source
     return result
 
 
-def _rescale_sparse(matrix: Matrix, scales: Floats, undoes: bool, source: Data) -> Any:
-    by_entry = scales[matrix.indices] if matrix.format == "csr" else scales.repeat(np.diff(matrix.indptr))
-    values = (np.multiply if undoes else np.divide)(matrix.data, by_entry, out=by_entry)
-    if not np.isfinite(values).all():
+def _rescale_sparse(matrix: Matrix, scales: Floats, undoes: bool, source: Data, team: core.Team) -> Any:
+    values, is_finite = core.rescale_sparse(stored_design(matrix), matrix.format == "csr", scales, undoes, team)
+    if not is_finite:
         refuse_matrix(matrix, source)
     values = values.astype(np.float32) if source.dtype == np.float32 else values
     result = type(matrix)((values, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)

@@ -11,7 +11,7 @@ from .arrays import as_matrix, is_dask
 
 def feature_names(X: Data) -> Names:
     """A frame's column names, by scikit-learn's rules."""
-    if isinstance(X, np.ndarray | list) or sparse.issparse(X):
+    if isinstance(X, (np.ndarray, list)) or sparse.issparse(X):
         return None
     reader = BaseEstimator()
     validate_data(reader, _header(X), skip_check_array=True)
@@ -49,7 +49,7 @@ def check_width(estimator: BaseEstimator, n_features: int) -> None:
 
 
 def _check_names(estimator: BaseEstimator, X: Data) -> None:
-    if type(X) is not np.ndarray or hasattr(estimator, "feature_names_in_"):
+    if not (type(X) is np.ndarray or sparse.issparse(X)) or hasattr(estimator, "feature_names_in_"):
         validate_data(estimator, _header(X), reset=False, skip_check_array=True, ensure_2d=False)
 
 

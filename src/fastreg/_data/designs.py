@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from .._kernels import core
-from .._typing import Floats, Matrix
+from .._typing import Floats, Indices, Matrix
 
 # A sparse column is centred explicitly once its raw sum of squares is this many times its centred one. It is then
 # all but full, and centring it lazily would lose more than two digits.
 HEAVY_OFFSET = 100
+SUMMED_BY_ROWS = 1500  # columns of a sparse X, up to which their Gram matrix stays in cache
 
 
 @dataclass(slots=True)
@@ -35,6 +37,13 @@ class Rows:
     def dense_design(self, X: Matrix) -> core.DenseDesign:
         return core.DenseDesign(X, self.root_weights, self.centred, self.typical)
 
+    def summed_design(self, X: Matrix, team: core.Team) -> core.DenseDesign | core.SparseRows:
+        """A design for `core.comoments`, of an X that `is_summed_by_rows`."""
+        if isinstance(X, np.ndarray):
+            return self.dense_design(X)
+        X = by_columns(X.T, team).T if X.format == "csc" else X
+        return core.SparseRows(*kernel_arrays(X), X.shape[1], self.root_weights, self.centred, self.typical)
+
     def described_design(self, X: Matrix, targets: Floats, team: core.Team) -> tuple[core.Design, Floats]:
         """A design that has been read once, and its correlations with the rows of `targets`."""
         if isinstance(X, np.ndarray):
@@ -56,16 +65,29 @@ class Rows:
         return design, correlations
 
     def sparse_design(self, X: Matrix) -> core.SparseDesign:
+        values, rows, starts = kernel_arrays(X)
         with np.errstate(invalid="ignore"):
-            values = X.data if self.root_weights is None else X.data * self.root_weights[X.indices]
-        rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
+            values = values if self.root_weights is None else values * self.root_weights[rows]
         return core.SparseDesign(values, rows, starts, X.shape[0], self.root_weights, self.centred)
+
+
+def is_summed_by_rows(X: Matrix) -> bool:
+    return isinstance(X, np.ndarray) or X.shape[1] <= SUMMED_BY_ROWS
+
+
+def kernel_arrays(X: Matrix) -> tuple[Floats, NDArray[np.int32], Indices]:
+    """A checked sparse matrix's three arrays, in the kernels' types."""
+    return X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
+
+
+def stored_design(X: Matrix) -> core.SparseDesign:
+    """A checked sparse matrix as it is, or its transpose if it is stored by rows."""
+    return core.SparseDesign(*kernel_arrays(X), X.shape[X.format == "csr"], None, False)
 
 
 def by_columns(X: Matrix, team: core.Team) -> Matrix:
     """A checked sparse matrix as CSC."""
     if X.format == "csc":
         return X
-    columns, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
-    values, rows, starts = core.transpose(X.data, columns, starts, X.shape[1], team)
+    values, rows, starts = core.transpose(*kernel_arrays(X), X.shape[1], team)
     return sparse.csc_array((values, rows, starts.astype(X.indptr.dtype)), shape=X.shape)

@@ -8,6 +8,7 @@ import numpy as np
 from .._kernels import core
 from .._saving import record
 from .._typing import Floats, Indices
+from .designs import is_summed_by_rows
 from .regression import Regression, RowRegression
 from .sample import Sample
 
@@ -61,10 +62,10 @@ def sum_rows(sample: Sample, rows: slice | Indices, team: core.Team) -> Moments:
 
 def _sum_all(sample: Sample, team: core.Team) -> Moments:
     targets = sample.rows.dense_design(sample.Y)
-    if isinstance(sample.X, np.ndarray):
-        dense = sample.rows.dense_design(sample.X)
-        design: core.Design = dense
-        products = core.comoments(dense, targets, team)
+    if is_summed_by_rows(sample.X):
+        summed = sample.rows.summed_design(sample.X, team)
+        design: core.Design = summed
+        products = core.comoments(summed, targets, team)
     else:
         targets.describe(np.empty((0, sample.n_rows)), team)
         y = np.ascontiguousarray(targets.rows(0, sample.n_rows).T)
@@ -78,7 +79,7 @@ def _sum_all(sample: Sample, team: core.Team) -> Moments:
 
 def column_moments(problem: RowRegression) -> Moments:
     """The diagonal moments of [X, y]. Without an intercept, those of y are left about zero."""
-    means = problem.means if problem.source.centred else problem.source.sums / problem.weight
+    means = problem.means if problem.centred else problem.sums / problem.weight
     squares = np.append(problem.deviations**2 * problem.weight, problem.target_squares)
     means = np.append(means, problem.target_means)
     return Moments(problem.n_rows, problem.weight * problem.unit, means, np.zeros_like(means), squares * problem.unit)

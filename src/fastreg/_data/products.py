@@ -4,31 +4,54 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from .._kernels import core
 from .._threads import thread_team
 from .._typing import Data, Floats, Indices, Matrix
-from .arrays import column_of, describe_column, refuse_values
+from .arrays import LONGEST_AXIS, column_of, describe_column, refuse_values
+from .columns import as_fitted_matrix
+from .designs import stored_design
 
 BLOCK_CELLS = 1 << 18
+COMPRESSED = {sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix}
+
+
+def multiply_fitted(estimator: BaseEstimator, X: Data, coefs: Floats) -> Floats:
+    """`multiply`, for the caller's data, which must have the columns seen in `fit`."""
+    if type(X) in COMPRESSED and not hasattr(estimator, "feature_names_in_"):
+        products = _multiply_stored(X, np.ascontiguousarray(coefs, np.float64))
+        if products is not None:
+            return products.T
+    return multiply(as_fitted_matrix(estimator, X), coefs, X)
+
+
+def _multiply_stored(X: Matrix, vectors: Floats) -> Floats | None:
+    """Check X in the pass that multiplies it. None where that finds anything amiss, or for many long passes."""
+    shape, size = X.shape, X.data.size
+    if shape[1:] != vectors.shape[1:] or not 0 < shape[0] <= LONGEST_AXIS or (len(vectors) > 2 and size > shape[1]):
+        return None
+    with thread_team(size) as team:
+        return core.multiply_stored(X.data, X.indices, X.indptr, shape[0], X.format == "csr", vectors, team)
 
 
 def multiply(X: Matrix, coefs: Floats, source: Data) -> Floats:
     """X @ coefs.T, as a new array. `source` is the caller's form of X."""
+    if coefs.shape[1] != X.shape[1]:
+        raise ValueError(f"The model has coefficients for {coefs.shape[1]} features, but X has {X.shape[1]}.")
     vectors = np.ascontiguousarray(coefs, np.float64)
     is_by_rows = not isinstance(X, np.ndarray) and X.format == "csr"
-    if not (
-        len(coefs) and (is_by_rows or vectors[0].all())
-    ):  # zeros may be skipped, so one vector must see every value
+    sees_all = len(coefs) and (is_by_rows or vectors[0].all())  # zeros may be skipped
+    if not sees_all:
         vectors = np.vstack([vectors, np.full(X.shape[1], 2.0**-32)])
     with thread_team(X.size) as team:
         if isinstance(X, np.ndarray):
             products = core.DenseDesign(X, None, False, (0, 0, 0)).products(vectors, team)
         else:
-            rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.intp)
-            design = core.SparseDesign(X.data, rows, starts, X.shape[is_by_rows], None, False)
+            design = stored_design(X)
             products = (design.correlations if is_by_rows else design.products)(vectors, team)
-    if not np.isfinite(products[0 if len(vectors) == len(coefs) else -1]).all():
+    if not np.isfinite(products[0 if sees_all else -1]).all():
         refuse_matrix(X, source)
     return products[: len(coefs)].T
 

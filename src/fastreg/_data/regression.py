@@ -13,12 +13,14 @@ from scipy.linalg import lapack
 
 from .._kernels import core
 from .._typing import Floats, Indices
-from .designs import Rows, by_columns
+from .designs import Rows, by_columns, is_summed_by_rows
 from .sample import Sample
 
 EPSILON = float(np.finfo(np.float64).eps)
 NARROW = 256  # up to this many columns, the Gram matrix costs no more than the passes that a working set needs
+SHORT_ROW = 100  # likewise for the entries in a row of CSR, which a working set would first have to transpose
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
+ROUGH_SIDE = 700  # of a Gram matrix, from which float32 pays
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
 
@@ -90,23 +92,47 @@ class RowRegression(Regression):
         self.is_dense = isinstance(sample.X, np.ndarray)
         self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size
         self._targets = targets = sample.rows.dense_design(sample.Y)
-        wants_gram = p <= NARROW if wants_gram is None else wants_gram
-        if self.is_dense and p <= n and wants_gram and sample.Y.shape[1] <= FEW_TARGETS:
-            self.source: core.Design = sample.rows.dense_design(sample.X)
-            joint = core.comoments(self.source, targets, team)
+        if self.is_dense:
+            wants_gram = p <= NARROW if wants_gram is None else wants_gram and not self.suits_rough_gram
+        else:
+            wants_gram = sample.size <= SHORT_ROW * n and (
+                sample.X.format == "csr" if wants_gram is None else wants_gram
+            )
+        if wants_gram and self._sums_rows and sample.Y.shape[1] <= FEW_TARGETS:
+            summed = sample.rows.summed_design(sample.X, team)
+            read: core.Design = summed
+            joint = core.comoments(summed, targets, team)
             self.target_squares = joint.diagonal()[p:].copy()
             self.design, self.correlations = core.GramDesign(joint[:p, :p], n), joint[p:, :p]
-            self.source.adopt_squares(self.design.squares)
+            summed.adopt_squares(self.design.squares)
         else:
             targets.describe(np.empty((0, n)), team)
             self.target_squares = targets.squares
-            self.source, self.correlations = sample.rows.described_design(sample.X, self.target_values, team)
-            self.design = self.source
+            read, self.correlations = sample.rows.described_design(sample.X, self.target_values, team)
+            self.design = read
+        if read.has_rows:
+            self.source = read
         sample.check_squares("X", self.design.squares)
         sample.check_squares("y", self.target_squares)
         sample.check_underflow("y", self.target_squares, targets.sums)
-        self.squares, self.weight = self.design.squares, self.source.weight
-        self.means, self.target_means = self.source.shift + self.source.offset, targets.shift + targets.offset
+        self.squares, self.weight = self.design.squares, read.weight
+        self.centred, self.sums = read.centred, read.sums
+        self.means, self.target_means = read.shift + read.offset, targets.shift + targets.offset
+
+    @cached_property
+    def source(self) -> core.Design:
+        return self.sample.rows.described_design(self.sample.X, np.empty((0, self.n_rows)), self.team)[0]
+
+    @property
+    def suits_rough_gram(self) -> bool:
+        """Whether summing in float32 would save more time than the passes take that refine a solution from it."""
+        short, long = sorted((self.n_rows, self.n_features))
+        return self.is_dense and short >= ROUGH_SIDE and long >= 2 * short and self.sample.n_targets <= FEW_TARGETS
+
+    @property
+    def _sums_rows(self) -> bool:
+        """Whether one pass over the rows is the way to their Gram matrix."""
+        return self.n_features**2 <= self.sample.size and is_summed_by_rows(self.sample.X)
 
     @cached_property
     def target_values(self) -> Floats:
@@ -122,15 +148,15 @@ class RowRegression(Regression):
     @cached_property
     def deviations(self) -> Floats:
         squares = self.squares
-        if not self.source.centred:
-            squares = squares - self.source.sums**2 / self.weight
+        if not self.centred:
+            squares = squares - self.sums**2 / self.weight
             if (squares < 1e-4 * self.squares).any():  # too many digits cancelled
                 rows, no_targets = replace(self.sample.rows, centred=True), np.empty((0, self.n_rows))
                 squares = rows.described_design(self.sample.X, no_targets, self.team)[0].squares
         return np.sqrt(np.maximum(squares, 0) / self.weight)
 
     def scales(self) -> Floats:
-        self.sample.check_underflow("X", self.squares, self.source.sums)
+        self.sample.check_underflow("X", self.squares, self.sums)
         return super().scales()
 
     def residual_squares(self, coefs: Floats) -> Floats:
@@ -141,7 +167,11 @@ class RowRegression(Regression):
 
     def gram(self) -> Floats:
         if not isinstance(self.design, core.GramDesign):
-            self.design = core.GramDesign(self.source.gram(self.team), self.n_rows)
+            if self._sums_rows and not self.is_dense:
+                gram = core.comoments(self.sample.rows.summed_design(self.sample.X, self.team), None, self.team)
+            else:
+                gram = self.source.gram(self.team)
+            self.design = core.GramDesign(gram, self.n_rows)
         return self.design.array
 
     def row_gram(self, scales: Floats) -> Floats:
@@ -150,6 +180,18 @@ class RowRegression(Regression):
             return core.row_gram(self.source, scales, self.team)
         transposed = Rows.weigh(self.n_features, scales**2, centred=False)
         return transposed.unit * transposed.sparse_design(self._stored_rows.T).gram(self.team)
+
+    def rough_gram(self, scales: Floats | None = None) -> Floats:
+        """For dense rows: `gram` to six digits or so or, given its scales, `row_gram`."""
+        assert isinstance(self.source, core.DenseDesign)
+        if scales is not None:
+            longest = np.max(self.squares * scales**2)
+            return longest * core.rough_gram(self.source, scales / np.sqrt(longest), True, self.team)
+        norms = np.sqrt(np.where(self.squares > 0, self.squares, 1))
+        gram = core.rough_gram(self.source, 1 / norms, False, self.team)
+        gram *= norms
+        gram *= norms[:, None]
+        return gram
 
     def use_rows(self) -> None:
         """Leave a Gram matrix that has lost too many digits: for sparse rows, or for the triangle of their QR."""
@@ -174,7 +216,8 @@ class RowRegression(Regression):
 
     @cached_property
     def root_weights(self) -> Floats:
-        return np.ones(self.n_rows) if self.source.root_weights is None else self.source.root_weights
+        roots = self.sample.rows.root_weights
+        return np.ones(self.n_rows) if roots is None else roots
 
     @cached_property
     def _stored_rows(self) -> sparse.csr_array:

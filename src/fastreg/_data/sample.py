@@ -52,7 +52,8 @@ class Sample:
     def subset(self, rows: slice | Indices, centred: bool) -> "Sample":
         """Some rows, of which one at least has weight. A slice of a dense X is not copied."""
         other = copy(self)
-        other.X, other.Y = self.X[rows], self.Y[rows]
+        if not (isinstance(rows, slice) and rows == slice(None)):  # which would copy a sparse X
+            other.X, other.Y = self.X[rows], self.Y[rows]
         other.n_rows = len(other.Y)
         return other.reweighted(None if self.weights is None else self.weights[rows], centred)
 
@@ -77,13 +78,13 @@ class Sample:
 
 def check_squares(matrix: Matrix, squares: Floats, name: str, source: Data) -> None:
     """A column's sum of squares is finite only if all its values are. `source` is the caller's form of the matrix."""
-    if not squares.max() < LARGEST_SQUARE:
+    if not squares[squares.argmax()] < LARGEST_SQUARE:  # a quarter of the time of `max`, on a short vector
         position = int(np.argmin(squares < LARGEST_SQUARE))
         refuse_values(column_of(matrix, position), describe_column(name, source, position))
 
 
 def check_underflow(squares: Floats, sums: Floats, name: str, source: Data) -> None:
     """Refuse a column that varies, but so little that its squares vanish."""
-    if squares.min() < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
+    if squares[squares.argmin()] < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
         where = describe_column(name, source, int(tiny.argmax()))
         raise ValueError(f"{where} has values so small that their squares underflow float64. Rescale it.")

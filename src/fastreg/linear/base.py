@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.columns import as_fitted_matrix, remember_columns
+from .._data.columns import remember_columns
 from .._data.partitions import lazy_on_dask
-from .._data.products import multiply
+from .._data.products import multiply_fitted
 from .._saving import Saved
 from .._typing import Data, Floats, Names
 
@@ -37,7 +37,7 @@ class LinearModel(Saved, BaseEstimator):
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
         coef = np.asarray(self.coef_)
-        outputs = multiply(as_fitted_matrix(self, X), coef.reshape(-1, coef.shape[-1]), X)
+        outputs = multiply_fitted(self, X, coef.reshape(-1, coef.shape[-1]))
         outputs += self.intercept_
         return outputs
 
@@ -60,7 +60,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     def predict(self, X: Data) -> Floats:
         """X @ coef_.T + intercept_, in float64; lazily, for a Dask X."""
         outputs = self._outputs(X)
-        return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs
+        return outputs[:, 0] if np.asarray(self.coef_).ndim == 1 else outputs
 
     def _adopt(self, fitted: Fitted, is_flat: bool, names: Names) -> None:
         """Set the fitted attributes, in scikit-learn's shapes."""

@@ -50,9 +50,9 @@ class PenalizedRegressor(LinearRegressor, ABC):
         return None
 
     def _fit(self, X: Data, y: Data, sample_weight: Data) -> Self:
-        self._check_parameters()
+        stopping = self._check_parameters()
         data = read_regression(X, y, sample_weight, self.fit_intercept)
-        self._fit_data(data, feature_names(X), self._starts((data.n_targets, data.n_features)))
+        self._fit_data(data, stopping, feature_names(X), self._starts((data.n_targets, data.n_features)))
         self.__dict__.pop("_stream", None)
         return self
 
@@ -62,7 +62,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
         The estimator keeps their moments, a square matrix as wide as X, and so takes at most 10,000 features. Changed
         parameters apply at the next call, which may have no rows. A bad chunk leaves the stream as it was.
         """
-        self._check_parameters()
+        stopping = self._check_parameters()
         chunk, stream = summarize(X, y, sample_weight, self.fit_intercept), getattr(self, "_stream", None)
         if hasattr(self, "n_features_in_"):
             check_columns(self, X, chunk.n_features)
@@ -78,21 +78,21 @@ class PenalizedRegressor(LinearRegressor, ABC):
         if merged := add_up([stream, *chunk.parts]):
             if stream is None and hasattr(self, "coef_"):
                 warn("fit keeps no moments, so partial_fit starts a new stream without its rows.")
-            self._fit_data(replace(chunk, parts=[merged]), names, starts)
+            self._fit_data(replace(chunk, parts=[merged]), stopping, names, starts)
             self._stream = merged
         return self
 
-    def _fit_data(self, data: Sample | Summary, names: Names, starts: Floats | None) -> None:
+    def _fit_data(self, data: Sample | Summary, stopping: Stopping, names: Names, starts: Floats | None) -> None:
         """Solve, and only then change the estimator."""
-        action = partial(self._solve, alphas=self._alphas(data.n_targets), starts=starts)
+        action = partial(self._solve, alphas=self._alphas(data.n_targets), stopping=stopping, starts=starts)
         with thread_team(data.size) as team:
             fitted = solve_whole(data, team, self._wants_gram, action)
         self._adopt(fitted, data.is_flat, names)
 
-    def _solve(self, problem: Regression, alphas: Floats, starts: Floats | None) -> Fitted:
+    def _solve(self, problem: Regression, alphas: Floats, stopping: Stopping, starts: Floats | None) -> Fitted:
         penalty, n_targets = self._penalty(problem), len(problem.correlations)
         coefs, intercepts, gaps = np.zeros((n_targets, problem.n_features)), np.empty(n_targets), np.empty(n_targets)
-        solutions = solve(problem, penalty, alphas[:, None], self._check_parameters(), starts)
+        solutions = solve(problem, penalty, alphas[:, None], stopping, starts)
         for index, found in enumerate(solutions):
             coefs[index, found.features] = found.coefs[:, 0]
             intercepts[index] = problem.intercepts(index, found.features, found.coefs)[0]

@@ -86,7 +86,7 @@ class Ridge(PenalizedRegressor):
         return self._fit(X, y, sample_weight)
 
     def _alphas(self, n_targets: int) -> Floats:
-        if np.ndim(self.alpha) == 0:
+        if type(self.alpha) is float or np.ndim(self.alpha) == 0:
             return super()._alphas(n_targets)
         alphas = check_alphas("alpha", self.alpha)
         return as_vector(alphas, "alpha", n_targets, "target") if len(alphas) > 1 else alphas

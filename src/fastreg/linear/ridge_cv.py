@@ -131,7 +131,7 @@ class RidgeCV(CrossValidatedRegressor):
         names, per_target = feature_names(X), self.alpha_per_target and sample.Y.shape[1] > 1
         scoring = None if self.scoring is None else self._scoring(None, None, sample.n_rows, routed[1])
         with thread_team(sample.X.size, n_jobs=self.n_jobs) as team, reporting(team, self.verbose, len(grid), "alpha"):
-            problem = RowRegression(sample, team, wants_gram=True)
+            problem = RowRegression(sample, team, wants_gram=sample.n_features < sample.n_rows)
             trial = LeaveOneOutTrial(model, problem, scoring, per_target, self.store_cv_results)
             choice = search([trial], grid)
         assert trial.path is not None

@@ -18,7 +18,7 @@ from .._probabilities import probabilities
 from .._typing import Data, Floats
 from ..augment import draw_seed
 from .layers import Layers, team_for
-from .samples import FLOAT32, FLOAT64, as_readable
+from .samples import FLOAT32, FLOAT64, as_readable, is_readable
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -186,19 +186,27 @@ def one_hot(labels: Data, classes: int) -> Floats:
 def _matrix(data: Data, name: str, rows: int | None, columns: int | None) -> NDArray[Any]:
     """A matrix of this shape, where None is any size."""
     array = as_readable(data, name)
-    shape = array.shape
-    if len(shape) != 2 or shape != (rows or shape[0], columns or shape[1]):
+    if not _has_shape(array, rows, columns):
+        if array.ndim == 2 and array.shape == (rows or array.shape[0], columns or array.shape[1]):
+            raise ValueError(f"{name} has shape {array.shape}, but each axis must be from 1 to {LONGEST_AXIS:,} long.")
         expected = f"({rows or 'units'}, {columns or ('m' if rows else 'inputs')})"
-        raise ValueError(f"{name} must have shape {expected}, but has shape {shape}.")
-    if not array.size or max(shape) > LONGEST_AXIS:
-        raise ValueError(f"{name} has shape {shape}, but each axis must be from 1 to {LONGEST_AXIS:,} long.")
+        raise ValueError(f"{name} must have shape {expected}, but has shape {array.shape}.")
     return array
+
+
+def _has_shape(array: NDArray[Any], rows: int | None, columns: int | None) -> bool:
+    if array.ndim != 2:
+        return False
+    height, width = array.shape
+    return 0 < height == (rows or height) <= LONGEST_AXIS and 0 < width == (columns or width) <= LONGEST_AXIS
 
 
 def _entry(arrays: Mapping[str, Data], owner: str, key: str, rows: int | None, columns: int | None) -> NDArray[Any]:
     if key not in arrays:
         raise ValueError(f"{owner} has no entry {key!r}.")
-    return _matrix(arrays[key], f"{owner}[{key!r}]", rows, columns)
+    array = arrays[key]
+    is_ready = is_readable(array) and _has_shape(array, rows, columns)
+    return array if is_ready else _matrix(array, f"{owner}[{key!r}]", rows, columns)
 
 
 def _layers(weights: Mapping[str, Data], L: int) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:

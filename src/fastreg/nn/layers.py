@@ -44,10 +44,11 @@ class Layers(NamedTuple):
         else:
             by_columns = source.is_dense and not all(matrix.flags.c_contiguous for matrix in self.weights)
             weights = [matrix.T for matrix in self.weights] if by_columns else self.weights
-            arrays = (
-                [np.require(array, kernels.DTYPE, ["C", "A"]) for array in part] for part in (weights, self.biases)
-            )
-            layout.bind(*arrays, by_columns)
+            layout.bind(*(_contiguous(part, kernels.DTYPE) for part in (weights, self.biases)), by_columns)
         with team_for(kernels, source.n_rows, layout.size) as team:
             network = kernels.Network(layout, activation, source, source.n_rows, team, seed, dropout)
             return network.outputs(source, np.arange(source.n_rows), first, noisy=True)
+
+
+def _contiguous(arrays: list[NDArray[Any]], dtype: np.dtype[Any]) -> list[NDArray[Any]]:
+    return [array.astype(dtype, "C", copy=not array.flags.aligned) for array in arrays]

@@ -79,6 +79,15 @@ cdef void multiply_self(Matrix a, double keep, double* out, Py_ssize_t stride) n
         )
 
 
+cdef void add_triangles(Square lanes, Py_ssize_t n_lanes, Py_ssize_t size, Square out) noexcept nogil:
+    """Sum the upper triangles of matrices that lie one after another. `out` may be the first."""
+    cdef Py_ssize_t j, lane
+    for j in range(size):
+        memmove(out.data + j * out.stride, lanes.data + j * lanes.stride, (j + 1) * sizeof(double))
+        for lane in range(1, n_lanes):
+            axpy(j + 1, 1, lanes.data + (lane * size + j) * lanes.stride, out.data + j * out.stride)
+
+
 cdef void mirror(
     double* matrix, Py_ssize_t stride, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right
 ) noexcept nogil:
@@ -140,9 +149,14 @@ cdef void gram_tile(void* context, Py_ssize_t index, Worker* worker) noexcept no
         mirror(job.gram.data, job.gram.stride, top, bottom, left, right)
 
 
+cdef inline Py_ssize_t gram_edge(Py_ssize_t size) noexcept nogil:
+    """Of a tile: long enough to pay for BLAS's packing, and short enough to leave tiles to share."""
+    return 128 if size <= 768 else 256 if size <= 1536 else 512
+
+
 cdef int extend_gram(Team team, Matrix a, Py_ssize_t first, Square gram, double keep, bint mirrors) except -1 nogil:
     """gram[:, first:] = a.T @ a[:, first:] + keep * gram[:, first:]; the upper triangle alone unless it `mirrors`."""
-    cdef Py_ssize_t edge = 128 if a.columns <= 768 else 256 if a.columns <= 1536 else 512
+    cdef Py_ssize_t edge = gram_edge(a.columns)
     cdef GramJob job = GramJob(
         a, gram, first, edge, blocks_in(first, edge), blocks_in(a.columns - first, edge), keep, mirrors
     )

@@ -42,13 +42,14 @@ ctypedef void (*Task)(void* job, Py_ssize_t index, Worker* worker) noexcept nogi
 
 @cython.final
 cdef class Team:
-    """The calling thread, and `size - 1` helpers from an executor. Call `dismiss` when the work is done."""
+    """The calling thread, and `size - 1` helpers from an executor. Leaving a `with` block dismisses them."""
     cdef readonly Py_ssize_t size
     cdef readonly object executor
     cdef public object progress  # None, or a function that is told how many more units of a long job are done
     cdef object error
     cdef Arena arena
     cdef Worker* workers
+    cdef Worker soloist  # in a team of one, which must be quick to make
     cdef Task task
     cdef void* job
     cdef Counter unfinished, stopped, dismissed
@@ -58,10 +59,16 @@ cdef class Team:
     def __cinit__(self, Py_ssize_t size=1, executor=None):
         self.size, self.executor, self.arena = size, executor, Arena()
         self.next_look = monotonic() + SIGNAL_INTERVAL
-        self.workers = <Worker*>self.arena.take(blocks_in(size * sizeof(Worker), sizeof(double)))
+        self.workers = <Worker*>self.arena.take(size * sizeof(Worker) // sizeof(double)) if size > 1 else &self.soloist
         memset(self.workers, 0, size * sizeof(Worker))
         for i in range(size):
             self.workers[i].team, self.workers[i].leads = <void*>self, i == 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.dismissed = True
 
     def dismiss(self):
         """Let idle helpers go at once."""

@@ -65,7 +65,6 @@ cdef class DenseDesign(Design):
 
     def __cinit__(self, X, root_weights, bint centred, tuple typical_rows, columns=None):
         cdef Py_ssize_t j, p
-        cdef double a, b
         PyObject_GetBuffer(X, &self.view, PyBUF_STRIDED_RO)
         self.source, self.column_array, self.columns = X, columns, <Py_ssize_t*>address(columns)
         self.prepare(self.view.shape[0], self.view.shape[1] if columns is None else len(columns), root_weights, centred)
@@ -81,8 +80,7 @@ cdef class DenseDesign(Design):
         for j in range(3):
             self.load(typical_rows[j], 0, Matrix(values + j * p, 1, p, p, True), False)
         for j in range(p):
-            a, b = values[j], values[p + j]
-            self.shifts[j] = max(min(a, b), min(max(a, b), values[2 * p + j]))
+            self.shifts[j] = median(values[j], values[p + j], values[2 * p + j])
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)

@@ -175,6 +175,10 @@ cdef Py_ssize_t count_nonzero(Matrix contiguous) noexcept nogil:
     return count
 
 
+cdef inline double median(double a, double b, double c) noexcept nogil:
+    return max(min(a, b), min(max(a, b), c))
+
+
 cdef inline double norm(double square) noexcept nogil:
     return sqrt(square) if square > 0 else 0
 

@@ -75,7 +75,7 @@ cdef inline Py_ssize_t shape_block(MomentsJob* job, Py_ssize_t depth) noexcept n
 
 cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) except -1 nogil:
     """The upper triangle of block.T @ block over all rows."""
-    cdef Py_ssize_t j, lane, n = job.length, width = job.block.columns
+    cdef Py_ssize_t j, n = job.length, width = job.block.columns
     cdef double seconds = (SECONDS_PER_FLOP * width + SECONDS_PER_CELL) * width * n
     # Each lane has a matrix of its own, which must stay small beside its rows.
     while job.n_lanes < MOST_LANES and n >= 2 * job.n_lanes * max(8 * width, <Py_ssize_t>DEEP_BLOCK):
@@ -91,18 +91,18 @@ cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) excep
     job.block.by_rows |= suits_panels(width)
     cdef Py_ssize_t depth = SHALLOW_BLOCK * (1 + (width > 320)) if suits_panels(width) else DEEP_BLOCK
     team.run(sum_lane, job, job.n_lanes, seconds, shape_block(job, depth))
-    for j in range(width):
-        copy(j + 1, job.sums.data + j * job.sums.stride, out.data + j * out.stride)
-        for lane in range(1, job.n_lanes):
-            axpy(j + 1, 1, job.sums.data + (lane * width + j) * job.sums.stride, out.data + j * out.stride)
+    add_triangles(job.sums, job.n_lanes, width, out)
     return 0
 
 
-def comoments(DenseDesign X, DenseDesign y, Team team):
-    """Read the rows once for the centred Gram matrix of [X, y], where y may be None. Sets their offsets too."""
+def comoments(Design X, DenseDesign y, Team team):
+    """Read the rows once for the centred Gram matrix of [X, y], and set their offsets.
+
+    X is a `DenseDesign` or `SparseRows`, and y may be None.
+    """
     cdef Py_ssize_t j, p = X.n_features, size = p + (0 if y is None else y.n_features), stride = padded(size + 1)
     cdef MomentsJob job
-    job.X, job.y, job.n_lanes, job.block = <void*>X, NULL, 1, Matrix(NULL, 0, size + 1, 0, X.by_rows)
+    job.X, job.y, job.n_lanes, job.block = <void*>X, NULL, 1, Matrix(NULL, 0, size + 1, 0, False)
     job.scales, job.length = NULL, X.n_rows
     if y is not None:
         job.y = <void*>y
@@ -112,7 +112,11 @@ def comoments(DenseDesign X, DenseDesign y, Team team):
     cdef double* totals = gram + size * stride
     cdef double* offset
     with nogil:
-        sum_products(&job, Square(gram, stride), arena, team)
+        if X.is_sparse:
+            (<SparseRows>X).sum_products(y, Square(gram, stride), arena, team)
+        else:
+            job.block.by_rows = (<DenseDesign>X).by_rows
+            sum_products(&job, Square(gram, stride), arena, team)
         for j in range(size if X.centred else 0):
             axpy(j + 1, -totals[j] / X.weight, totals, gram + j * stride)
             offset = X.offsets + j if j < p else y.offsets + j - p

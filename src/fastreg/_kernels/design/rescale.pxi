@@ -1,4 +1,4 @@
-# The pass that standardizes a dense X, or undoes it.
+# The pass that standardizes X, or undoes it.
 
 from cython cimport floating
 
@@ -59,3 +59,41 @@ def rescale(DenseDesign X, const double[::1] means, const double[::1] scales, bi
         team.run(rescale_task, &job, blocks_in(job.n_lines, job.lines_a_task) * job.pieces_a_line,
                  2 * SECONDS_PER_CELL * X.n_entries)
     return result if X.by_rows else result.T, not atomic_read(&job.not_finite)
+
+
+cdef struct SparseRescaleJob:
+    void* X
+    const double* scales
+    bint by_rows, undoes
+    double* out
+    Py_ssize_t n_lanes
+    Counter not_finite
+
+
+cdef void rescale_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
+    cdef SparseRescaleJob* job = <SparseRescaleJob*>context
+    cdef Py_ssize_t i, line, bad = 0, first = (<SparseDesign>job.X).lane_start(lane, job.n_lanes)
+    cdef double* out = job.out + (<SparseDesign>job.X).starts[first]
+    cdef Column entries
+    for line in range(first, (<SparseDesign>job.X).lane_start(lane + 1, job.n_lanes)):
+        entries = (<SparseDesign>job.X).column(line)
+        for i in range(entries.count):
+            out[i] = job.scales[entries.rows[i] if job.by_rows else line]
+        for i in range(entries.count):
+            out[i] = rescaled(entries.values[i], 0, out[i], job.undoes)
+            bad += out[i] - out[i] != 0
+        out += entries.count
+    if bad:
+        job.not_finite = True
+
+
+def rescale_sparse(SparseDesign X, bint by_rows, const double[::1] scales, bint undoes, Team team):
+    """`rescale` with no means, for the stored values. If the data is stored `by_rows`, X is its transpose."""
+    result = empty(X.n_entries)
+    cdef double seconds = SECONDS_PER_ENTRY * X.n_entries
+    cdef SparseRescaleJob job
+    job.X, job.scales, job.by_rows, job.undoes = <void*>X, &scales[0], by_rows, undoes
+    job.out, job.n_lanes, job.not_finite = address(result), count_shares(seconds, X.n_features), False
+    with nogil:
+        team.run(rescale_lane, &job, job.n_lanes, seconds)
+    return result, not atomic_read(&job.not_finite)

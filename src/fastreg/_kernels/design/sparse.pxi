@@ -12,6 +12,10 @@ ctypedef fused index_t:
     int32_t
     int64_t
 
+ctypedef fused start_t:
+    int
+    Py_ssize_t
+
 
 def inspect_indices(const index_t[::1] indices, const Py_ssize_t[::1] starts):
     """The least and greatest index, and whether they rise within each line. `starts` must already be sound."""
@@ -28,6 +32,21 @@ def inspect_indices(const index_t[::1] indices, const Py_ssize_t[::1] starts):
             if starts[i - 1] < starts[i] < count:
                 falls -= values[starts[i]] <= values[starts[i] - 1]
     return least, greatest, falls == 0
+
+
+cdef Py_ssize_t lane_start(
+    const start_t* starts, Py_ssize_t n_lines, Py_ssize_t lane, Py_ssize_t n_lanes
+) noexcept nogil:
+    """The first line of one of some lanes of about equal work."""
+    cdef Py_ssize_t middle, low = 0, high = n_lines
+    cdef Py_ssize_t work = (starts[n_lines] + COLUMN_COST * n_lines) * lane // n_lanes
+    while low < high:
+        middle = (low + high) // 2
+        if starts[middle] + COLUMN_COST * middle < work:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 cdef struct SparseJob:
@@ -133,16 +152,8 @@ cdef class SparseDesign(Design):
         sum_lanes(lanes, n_lanes, self.n_rows + 1, lanes)
         return settle(lanes, self)
 
-    cdef Py_ssize_t lane_start(self, Py_ssize_t lane, Py_ssize_t n_lanes) noexcept nogil:
-        cdef Py_ssize_t middle, low = 0, high = self.n_features
-        cdef Py_ssize_t work = (self.n_entries + COLUMN_COST * self.n_features) * lane // n_lanes
-        while low < high:
-            middle = (low + high) // 2
-            if self.starts[middle] + COLUMN_COST * middle < work:
-                low = middle + 1
-            else:
-                high = middle
-        return low
+    cdef inline Py_ssize_t lane_start(self, Py_ssize_t lane, Py_ssize_t n_lanes) noexcept nogil:
+        return lane_start(&self.starts[0], self.n_features, lane, n_lanes)
 
     def gram(self, Team team):
         """A.T @ A"""

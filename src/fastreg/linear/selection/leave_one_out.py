@@ -116,9 +116,7 @@ class LeaveOneOutTrial(Trial):
         weights = (targets.T[:, :, None] * shrink[:, None]).reshape(len(shrink), targets.shape[0] * shrink.shape[1])
         residuals = (left @ weights).reshape(stop - start, len(targets), -1)
         squares = left * left
-        remainder = (
-            1 - squares.sum(axis=1) - problem.source.centred * problem.root_weights[start:stop] ** 2 / problem.weight
-        )
+        remainder = 1 - squares.sum(axis=1) - problem.centred * problem.root_weights[start:stop] ** 2 / problem.weight
         is_exact = np.abs(remainder) < NO_REMAINDER
         leftover[is_exact], remainder[is_exact] = 0, 0
         complement = squares @ shrink + remainder[:, None]

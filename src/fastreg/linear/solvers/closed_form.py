@@ -1,8 +1,10 @@
 """Ridge at one alpha by a Cholesky factor, refined against the rows where the factor has lost digits.
 
+A rough factor is that of a Gram matrix summed in float32, and is always refined to float64's accuracy.
 Both solvers return (coefs, gaps) with a row for each target, or None where a factor cannot be trusted.
 """
 
+from collections.abc import Callable
 from math import ceil, log
 
 import numpy as np
@@ -16,34 +18,40 @@ from .dual import Dual
 NEEDS_NO_REFINING = 30  # and still be within a digit of QR
 CAN_BE_REFINED = 1e10
 NEEDS_NO_ROWS = 1e6  # and still leave ten digits, where there are only moments
+# Each step from a rough factor must leave no more than the first share of the error, and is not trusted to leave
+# less than the second.
+SLOWEST_RATE, FASTEST_RATE = 0.02, 1e-6
 
 
 def solve_primal(
-    problem: Regression, ridge: Floats, used: np.ndarray, targets: Indices
+    problem: Regression, ridge: Floats, used: np.ndarray, targets: Indices | slice, is_rough: bool
 ) -> tuple[Floats, Floats] | None:
     """w = inv(A.T @ A + diag(ridge)) @ A.T @ y. The gap is what a Newton step would still gain."""
-    gram, correlations = problem.gram(), problem.correlations[targets]
+    rows, correlations = problem if isinstance(problem, RowRegression) else None, problem.correlations[targets]
+    gram = rows.rough_gram() if rows and is_rough else problem.gram()
     system = core.RidgeSystem(gram, ridge, used, problem.team)
-    if not system.amplification <= (CAN_BE_REFINED if isinstance(problem, RowRegression) else NEEDS_NO_ROWS):
+    if not system.amplification <= (CAN_BE_REFINED if rows else NEEDS_NO_ROWS):
         return None
     coefs = system.solve(correlations)
-    if isinstance(problem, RowRegression) and (n_steps := _refining_steps(system)):
-        for _ in range(n_steps):
-            residuals = problem.target_values[targets] - problem.source.products(coefs, problem.team)
-            slopes = problem.source.correlations(residuals, problem.team) - ridge * coefs
-            steps = system.solve(slopes)
-            coefs += steps
-    else:
+    if not rows or not (is_rough or _refining_steps(system)):
         slopes = correlations - coefs @ gram - ridge * coefs
-        steps = system.solve(slopes)
-    return coefs, np.abs(np.einsum("ij,ij->i", slopes, steps)) / 2
+        return coefs, _row_dots(slopes, system.solve(slopes)) / 2
+
+    def refine() -> Floats:
+        residuals = rows.target_values[targets] - rows.source.products(coefs, rows.team)
+        slopes = rows.source.correlations(residuals, rows.team) - ridge * coefs
+        coefs[:] += (steps := system.solve(slopes))
+        return _row_dots(slopes, steps)
+
+    gains = _repeat(refine, system, _row_dots(correlations, coefs) if is_rough else None)
+    return None if gains is None else (coefs, gains / 2)
 
 
 def solve_dual(
-    problem: RowRegression, weights: Floats, used: np.ndarray, alpha: float, targets: Indices
+    problem: RowRegression, weights: Floats, used: np.ndarray, alpha: float, targets: Indices | slice, is_rough: bool
 ) -> tuple[Floats, Floats] | None:
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
-    if not (dual := Dual.build(problem, weights, used)):
+    if not (dual := Dual.build(problem, weights, used, is_rough)):
         return None
     n, y = problem.n_rows, dual.project(problem.target_values[targets])
     system = core.RidgeSystem(dual.kernel(1), np.full(n, alpha), np.ones(n, bool), problem.team)
@@ -51,13 +59,36 @@ def solve_dual(
         return None
     duals = system.solve(y)
     coefs, misfits = dual.lift(duals), y - duals @ dual.kernel(1) - alpha * duals
-    for _ in range(_refining_steps(system)):
-        misfits = dual.project(y - problem.source.products(coefs, problem.team) - alpha * duals)
-        steps = system.solve(misfits)
-        duals += steps
-        coefs += dual.lift(steps)
+
+    def refine() -> Floats:
+        misfits[:] = dual.project(y - problem.source.products(coefs, problem.team) - alpha * duals)
+        duals[:] += (steps := system.solve(misfits))
+        coefs[:] += dual.lift(steps)
+        return _row_dots(misfits, steps)
+
+    needs_refining = is_rough or _refining_steps(system)
+    if needs_refining and _repeat(refine, system, _row_dots(y, duals) if is_rough else None) is None:
+        return None
     dual.fit_unpenalized(coefs, problem.target_values[targets])
-    return coefs, np.einsum("ij,ij->i", misfits, misfits) / 2
+    return coefs, _row_dots(misfits, misfits) / 2
+
+
+def _repeat(refine: Callable[[], Floats], system: core.RidgeSystem, rough_sizes: Floats | None) -> Floats | None:
+    """Refine, and return the last step's squared length in the system's norm, for each target.
+
+    `rough_sizes` are those of a rough factor's first solution. Its progress is watched: None if that is too slow.
+    """
+    if rough_sizes is None:
+        return [refine() for _ in range(_refining_steps(system))][-1]
+    last = 1.0
+    while True:
+        squares = refine()
+        share = np.sqrt(np.max(squares / np.where(rough_sizes > 0, rough_sizes, 1)))
+        if share * max(share / last, FASTEST_RATE) <= EPSILON:
+            return squares
+        if not share <= SLOWEST_RATE * last:
+            return None
+        last = share
 
 
 def _refining_steps(system: core.RidgeSystem) -> int:
@@ -65,3 +96,7 @@ def _refining_steps(system: core.RidgeSystem) -> int:
     if system.amplification <= NEEDS_NO_REFINING:
         return 0
     return ceil(log(EPSILON) / log(10 * system.amplification * EPSILON)) - 1
+
+
+def _row_dots(first: Floats, second: Floats) -> Floats:
+    return np.abs(np.einsum("ij,ij->i", first, second))

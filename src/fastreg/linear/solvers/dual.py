@@ -19,10 +19,11 @@ class Dual:
     free: Indices  # the unpenalized columns
     basis: Floats  # orthonormal columns that span those, then the intercept's
     upper: Floats  # A[:, free] = basis @ upper
+    is_rough: bool  # K has only six digits or so
     _kernel: Floats | None = None
 
     @classmethod
-    def build(cls, problem: RowRegression, weights: Floats, used: np.ndarray) -> "Dual | None":
+    def build(cls, problem: RowRegression, weights: Floats, used: np.ndarray, is_rough: bool = False) -> "Dual | None":
         """None where the unpenalized columns are about dependent, or are all there is."""
         penalized = used & (weights > 0)
         free = np.flatnonzero(used & ~penalized)
@@ -35,15 +36,17 @@ class Dual:
             basis, upper = linalg.qr(problem.source.products(selectors, problem.team).T, mode="economic")
             if not (upper.diagonal() ** 2 > LEAST_PIVOT**2 * problem.squares[free]).all():
                 return None
-        if problem.source.centred:
+        if problem.centred:
             basis = np.column_stack([basis, problem.root_weights / np.sqrt(problem.weight)])
-        return cls(problem, np.divide(1, weights, out=np.zeros_like(weights), where=penalized), free, basis, upper)
+        inverse_weights = np.divide(1, weights, out=np.zeros_like(weights), where=penalized)
+        return cls(problem, inverse_weights, free, basis, upper, is_rough)
 
     def kernel(self, sign: int) -> Floats:
         """K, made once. The directions projected out get its mean eigenvalue times `sign`, rather than zero."""
         if self._kernel is None:
             scale = self.inverse_weights.max()
-            kernel = self.problem.row_gram(np.sqrt(self.inverse_weights / scale))
+            multiply = self.problem.rough_gram if self.is_rough else self.problem.row_gram
+            kernel = multiply(np.sqrt(self.inverse_weights / scale))
             kernel *= scale
             if count := self.basis.shape[1]:  # kernel -= basis @ half.T + half @ basis.T
                 half = kernel @ self.basis

@@ -54,7 +54,7 @@ class Descent:
         self.problem, self.settings, self.state, self.coefs = problem, settings, deepcopy(state), coefs
         p, fresh = problem.n_features, column_moments(problem)
         seen = self.state.seen = fresh if state.seen is None else state.seen + fresh
-        variances, centred = seen.squares[:p] / seen.weight, problem.source.centred
+        variances, centred = seen.squares[:p] / seen.weight, problem.centred
         self.deviations, self.means = np.sqrt(variances), seen.mean * centred
         self.drift = fresh.mean_above(seen) * centred  # these rows' means, once centred on all rows'
         scales = np.where(variances > 0, variances, 1) if settings.standardize else np.ones(p)

@@ -64,7 +64,7 @@ def _new_solver(
     coefs, intercepts = None, problem.null_intercepts
     if start is not None:
         coefs = np.ascontiguousarray(start.coefs, np.float64)
-        intercepts = (start.intercepts + coefs @ problem.means) * problem.source.centred
+        intercepts = (start.intercepts + coefs @ problem.means) * problem.centred
     inner = core.NewtonSolver(problem.loss, intercepts, not (has_kinks or penalty.is_bounded), is_exact)
     design = core.StackedDesign(problem.source, n_outputs, not has_kinks or problem.n_features <= FEW_COLUMNS)
     target = None, problem.correlations, 2 * problem.null_loss

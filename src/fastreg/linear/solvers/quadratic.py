@@ -33,14 +33,14 @@ def solve_quadratic(problem: Regression, penalty: Penalty, alphas: Floats, stopp
             coefs[:, :done], gaps[:, :done] = spectrum.solve(positive)
     for k in range(done, n_alphas):
         for alpha in sorted(set(alphas[:, k].tolist())):
-            targets = np.flatnonzero(alphas[:, k] == alpha) if len(alphas) > 1 else np.arange(n_targets)
-            starts = coefs[targets, k - 1 if k and alpha else k]  # a start would spoil the least norm
-            found = _solve_one(problem, penalty, used, alpha, targets, starts, stopping)
+            targets = np.flatnonzero(alphas[:, k] == alpha) if len(alphas) > 1 else slice(None)
+            starts = coefs[targets, k - 1 if k and alpha else k].copy()  # a start would spoil the least norm
+            found = _solve_one(problem, penalty, used, alpha, targets, starts, stopping, alphas.size == 1)
             coefs[targets, k], gaps[targets, k], rounds[targets, k] = found
     if problem.team.progress:
         problem.team.progress(gaps.size)
-    features = np.flatnonzero(used)
-    coefs = coefs if used.all() else coefs[..., features]
+    features = used.nonzero()[0]
+    coefs = coefs if len(features) == len(used) else coefs[..., features]
     return [Solutions(features, coefs[index].T, gaps[index], rounds[index]) for index in range(n_targets)]
 
 
@@ -49,27 +49,31 @@ def _solve_one(
     penalty: Penalty,
     used: np.ndarray,
     alpha: float,
-    targets: Indices,
+    targets: Indices | slice,
     coefs: Floats,
     stopping: Stopping,
+    is_alone: bool,
 ) -> tuple[Floats, Floats, Indices | int]:
     """The coefficients, gaps and rounds for some targets. Iterate while that is cheaper than factoring would be."""
     most_steps, trial_steps = STEPS_A_ROUND * stopping.max_iter, _steps_worth_trying(problem)
     if isinstance(problem, RowRegression) and trial_steps >= FEWEST_STEPS:
         if alpha and used.sum() <= EXACT_FEATURES:  # most columns are empty or excluded
-            few = [descend(problem, index, penalty, np.array([alpha]), stopping, None) for index in targets]
+            indices = np.arange(len(problem.correlations))[targets]
+            few = [descend(problem, index, penalty, np.array([alpha]), stopping, None) for index in indices]
             return np.array([one.column(0, len(used)) for one in few]), np.hstack([one.gaps for one in few]), 1
-        steps = int(min(trial_steps / len(targets), most_steps))
+        steps = int(min(trial_steps / len(coefs), most_steps))
         gaps, rounds = _iterate(problem, penalty, used, alpha, targets, coefs, stopping.tol, steps)
         if trial_steps == np.inf or (gaps <= stopping.tol * problem.target_squares[targets] / 2).all():
             return coefs, gaps, rounds
     weights = penalty.quadratic_weights(alpha)
-    if isinstance(problem, RowRegression) and problem.n_features > max(problem.n_rows, EXACT_FEATURES / 4):
-        found = solve_dual(problem, weights, used, alpha, targets)
-    else:
-        found = solve_primal(problem, alpha * weights, used, targets)
-    if found:
-        return *found, 1
+    suits_rough = problem.design.has_rows and isinstance(problem, RowRegression) and problem.suits_rough_gram
+    for is_rough in (True, False) if is_alone and suits_rough else (False,):
+        if isinstance(problem, RowRegression) and problem.n_features > max(problem.n_rows, EXACT_FEATURES / 4):
+            found = solve_dual(problem, weights, used, alpha, targets, is_rough)
+        else:
+            found = solve_primal(problem, alpha * weights, used, targets, is_rough)
+        if found:
+            return *found, 1
     if spectrum := decompose_carefully(problem, penalty, used, alpha):
         coefs, gaps = spectrum.solve(np.array([alpha]))
         return coefs[targets, 0], gaps[targets, 0], 1
@@ -82,10 +86,11 @@ def _steps_worth_trying(problem: Regression) -> float:
     if not isinstance(problem, RowRegression) or problem.is_dense or problem.n_features <= EXACT_FEATURES:
         return 0
     short, long = sorted(problem.sample.X.shape)
-    entries = problem.source.n_entries
+    entries = problem.sample.size
     if short > WIDEST_GRAM:
         return np.inf
-    return (entries * (4 + entries / long) + short**3 / 3 / FLOPS_PER_ENTRY) / (2 * entries + 4 * long)
+    summing = entries * (4 + entries / long) if problem.design.has_rows else 0
+    return (summing + short**3 / 3 / FLOPS_PER_ENTRY) / (2 * entries + 4 * long)
 
 
 def _iterate(
@@ -93,7 +98,7 @@ def _iterate(
     penalty: Penalty,
     used: np.ndarray,
     alpha: float,
-    targets: Indices,
+    targets: Indices | slice,
     coefs: Floats,
     tol: float,
     most_steps: int,
@@ -104,11 +109,9 @@ def _iterate(
     # Without a penalty, the preconditioner decides which norm is least.
     diagonal = problem.squares + ridge if alpha else penalty.quadratic_weights(0)
     preconditioner = np.divide(1, diagonal, out=np.zeros_like(ridge), where=used)
-    gaps, rounds = np.empty(len(targets)), np.empty(len(targets), np.intp)
-    for i, index in enumerate(targets):
-        solver = core.ConjugateGradients(
-            problem.source, problem.target_values[index], ridge, preconditioner, problem.team
-        )
-        gaps[i], steps = solver.solve(coefs[i], tol * problem.target_squares[index] / 2, most_steps)
+    gaps, rounds = np.empty(len(coefs)), np.empty(len(coefs), np.intp)
+    for i, (y, square) in enumerate(zip(problem.target_values[targets], problem.target_squares[targets], strict=True)):
+        solver = core.ConjugateGradients(problem.source, y, ridge, preconditioner, problem.team)
+        gaps[i], steps = solver.solve(coefs[i], tol * square / 2, most_steps)
         rounds[i] = ceil(steps / STEPS_A_ROUND)
     return gaps, rounds

@@ -8,9 +8,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from ..._data.regression import EPSILON, NeedsRows, Regression, RowRegression
+from ..._kernels import core
 from ..._typing import Floats
 from ..penalty import Penalty
 from .dual import Dual
@@ -20,6 +20,7 @@ from .orthogonal import penalized_svd, rank_cut
 WIDEST_SPREAD = 1e5
 WIDEST_LARGE_SPREAD = 1e8  # where there are too many values for the careful route to be quick
 MANY_VALUES = 500
+MOST_VALUES = 46_000  # LAPACK counts its workspace in 32 bits
 # A sparse X is read as dense blocks only where the work, or for wide data the one block, stays this small.
 MOST_SPARSE_FLOPS = 1e12
 MOST_SPARSE_CELLS = 1e7
@@ -99,6 +100,8 @@ class DualSpectrum(Spectrum):
 
 def decompose(problem: Regression, penalty: Penalty, used: np.ndarray, least_alpha: float) -> Spectrum | None:
     """A spectrum that is accurate down to a positive alpha, by the quickest route. None if that would cost too much."""
+    if (short := min(problem.n_rows, problem.n_features)) > MOST_VALUES:
+        raise ValueError(f"Many alphas need a decomposition of size {short:,}, and the limit is {MOST_VALUES:,}.")
     spectrum: Spectrum | None = None
     if isinstance(problem, RowRegression) and problem.n_features >= problem.n_rows:
         spectrum = _from_kernel(problem, penalty.l2, used, least_alpha)
@@ -125,7 +128,7 @@ def few_rows(problem: RowRegression) -> tuple[Floats, Floats] | None:
 def _from_kernel(problem: RowRegression, weights: Floats, used: np.ndarray, least_alpha: float) -> Spectrum | None:
     if not (dual := Dual.build(problem, weights, used)):
         return None
-    values, left = linalg.eigh(dual.kernel(-1), driver="evd", check_finite=False)
+    values, left = core.eigen(dual.kernel(-1), problem.team)
     if not values[-1] <= widest_spread(values) * (values[dual.basis.shape[1]] + least_alpha):
         return None
     n_free, n_fixed = len(dual.free), dual.basis.shape[1]
@@ -138,14 +141,14 @@ def _from_gram(problem: Regression, penalty: Penalty, used: np.ndarray, least_al
     gram, correlations = problem.gram()[np.ix_(used, used)], problem.correlations[:, used]
     if penalty.l2[used].min() > 0:
         scales = penalty.l2[used] ** -0.5
-        values, vectors = linalg.eigh(scales[:, None] * gram * scales, driver="evd", check_finite=False)
+        values, vectors = core.eigen(scales[:, None] * gram * scales, problem.team)
         if values[-1] <= widest_spread(values) * (values[0] + least_alpha):
             values, basis = np.maximum(values, EPSILON * values[-1]), np.zeros((len(used), len(values)))
             basis[used] = scales[:, None] * vectors
             return PrimalSpectrum(problem, values, basis, problem.correlations @ basis / np.sqrt(values))
     # Where only the columns' scales spread the values, the Gram matrix still has all the digits.
     norms = np.sqrt(gram.diagonal())
-    values, vectors = linalg.eigh(gram / norms[:, None] / norms, driver="evd", check_finite=False)
+    values, vectors = core.eigen(gram / norms[:, None] / norms, problem.team)
     if not values[-1] <= widest_spread(values) * values[0]:
         return None
     columns = np.zeros((len(values), len(used)))

@@ -1,0 +1,129 @@
+# A narrow sparse X in canonical CSR form, summed into its moments a row at a time, with no transposing.
+#
+# The `head` is the frequent columns, the targets and a column of ones. It is made dense for a block of rows, and BLAS
+# multiplies it by itself. Each other entry meets the head in one short vector loop, and the rest of its row in pairs.
+
+cimport cython
+
+cdef double FREQUENT = 0.15  # the share of rows from which a column is cheaper in the head
+
+cdef enum:
+    SAMPLED_ROWS = 512  # to find the frequent columns
+    HEAD_BLOCK = 64  # rows
+
+cdef struct SparseSumJob:
+    void* X
+    void* y  # may be NULL
+    const Py_ssize_t* places  # by column, then by target, then for the ones: its place in the sums
+    Py_ssize_t n_lanes, n_targets, head, size  # the head is padded to whole cache lines
+    Square sums  # the lanes' matrices, one after another
+
+
+@cython.final
+cdef class SparseRows(Design):
+    """Only for `comoments`. As in a dense design, the median of the `typical_rows` is subtracted before any sum."""
+    cdef const double[::1] values
+    cdef const int[::1] columns
+    cdef const Py_ssize_t[::1] starts
+    cdef Py_ssize_t[::1] places  # by column: its place in the head or -1
+    cdef double[::1] head_shifts
+    cdef Py_ssize_t n_frequent
+
+    def __cinit__(self, values, columns, starts, Py_ssize_t p, root_weights, bint centred, tuple typical_rows):
+        cdef Py_ssize_t i, j, k, row, n = len(starts) - 1, n_sampled = min(n, <Py_ssize_t>SAMPLED_ROWS)
+        cdef double[:, ::1] typical = zeros((3, p))
+        self.values, self.columns, self.starts = values, columns, starts
+        self.prepare(n, p, root_weights, centred)
+        self.is_sparse, self.n_entries = True, self.starts[n]
+        self.places, self.head_shifts = zeros(p, np.intp), empty(p)
+        for k, row in enumerate(typical_rows if centred else ()):
+            for i in range(self.starts[row], self.starts[row + 1]):
+                typical[k, self.columns[i]] = self.values[i]
+        for k in range(n_sampled):
+            row = n * k // n_sampled
+            for i in range(self.starts[row], self.starts[row + 1]):
+                self.places[self.columns[i]] += 1
+        for j in range(p):
+            self.shifts[j] = median(typical[0, j], typical[1, j], typical[2, j])
+            if self.shifts[j] != 0 or self.places[j] >= FREQUENT * n_sampled:
+                self.places[j], self.head_shifts[self.n_frequent] = self.n_frequent, self.shifts[j]
+                self.n_frequent += 1
+            else:
+                self.places[j] = -1
+
+    cdef int sum_products(self, DenseDesign y, Square out, Arena arena, Team team) except -1 nogil:
+        """The upper triangle of block.T @ block, where block = root_weights * [X - shift, y - shift, 1]."""
+        cdef Py_ssize_t i, j, a, b, p = self.n_features, n_targets = 0 if y is None else y.n_features
+        cdef Py_ssize_t head = blocks_in(self.n_frequent + n_targets + 1, LINE) * LINE, size = head
+        cdef Py_ssize_t* places = arena.take_indices(p + n_targets + 1)
+        for j in range(p):
+            places[j] = size if self.places[j] < 0 else self.places[j]
+            size += self.places[j] < 0
+        for j in range(n_targets + 1):
+            places[p + j] = self.n_frequent + j
+        cdef double seconds = SECONDS_PER_ENTRY * self.n_entries * (2 + self.n_entries / (8.0 * self.n_rows))
+        cdef Py_ssize_t most_lanes = min(self.n_entries // (4 * size * size), <Py_ssize_t>MOST_LANES)
+        cdef Py_ssize_t n_lanes = count_shares(seconds, most_lanes)
+        cdef Square sums = Square(arena.take(n_lanes * size * padded(size)), padded(size))
+        cdef SparseSumJob job = SparseSumJob(<void*>self, NULL, places, n_lanes, n_targets, head, size, sums)
+        if y is not None:
+            job.y = <void*>y
+        team.run(sum_sparse_lane, &job, n_lanes, seconds, HEAD_BLOCK * (head + LINE) + 2 * (p + 1))
+        add_triangles(sums, n_lanes, size, sums)
+        for j in range(p + n_targets + 1):
+            for i in range(j + 1):
+                a, b = min(places[i], places[j]), max(places[i], places[j])
+                out.data[j * out.stride + i] = sums.data[b * sums.stride + a]
+        return 0
+
+    cdef void add_row(self, SparseSumJob* job, Py_ssize_t row, double* head, double* tail, double* sums) noexcept nogil:
+        """Complete a row of the head, which has room for one more value, and add the products of its other entries."""
+        cdef Py_ssize_t i, k, place, count = 0, width = job.head
+        cdef Py_ssize_t* places = <Py_ssize_t*>tail + self.n_features + 1
+        cdef double value, root = self.roots[row] if self.roots else 1
+        cdef double* out
+        for i in range(self.starts[row], self.starts[row + 1]):  # without a branch, which would be mispredicted
+            place, value = job.places[self.columns[i]], self.values[i]
+            head[min(place, width)], tail[count], places[count] = value, value * root, place
+            count += place >= width
+        for i in range(self.n_frequent):
+            head[i] = (head[i] - self.head_shifts[i]) * root
+        for k in range(count):
+            value, out = tail[k], sums + places[k] * job.sums.stride
+            for i from 0 <= i < width by LINE:
+                add_line(value, head + i, out + i)
+            for i in range(k + 1):
+                out[places[i]] += value * tail[i]
+
+
+cdef inline void add_line(double scale, const double* x, double* y) noexcept nogil:
+    """`axpy` on one cache line, with no test for overlap."""
+    cdef Py_ssize_t i
+    cdef double[LINE] sums
+    for i in range(LINE):
+        sums[i] = y[i] + scale * x[i]
+    copy(LINE, sums, y)
+
+
+cdef void sum_sparse_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogil:
+    cdef SparseSumJob* job = <SparseSumJob*>context
+    cdef Py_ssize_t i, row, n = (<Design>job.X).n_rows, bottom = n * (lane + 1) // job.n_lanes
+    cdef Py_ssize_t first = (<SparseRows>job.X).n_frequent
+    cdef const double* roots = (<Design>job.X).roots
+    cdef double* sums = job.sums.data + lane * job.size * job.sums.stride
+    cdef Matrix block = Matrix(worker.scratch.data, 0, job.head, job.head + LINE, True)
+    for i in range(job.size):
+        clear(i + 1, sums + i * job.sums.stride)
+    for row from n * lane // job.n_lanes <= row < bottom by HEAD_BLOCK:
+        block.rows = min(<Py_ssize_t>HEAD_BLOCK, bottom - row)
+        clear(block.rows * block.stride, block.data)
+        if job.y:
+            (<DenseDesign>job.y).load(row, 0, submatrix(block, 0, block.rows, first, job.n_targets), True)
+        for i in range(block.rows):
+            block.data[i * block.stride + first + job.n_targets] = roots[row + i] if roots else 1
+            (<SparseRows>job.X).add_row(
+                job, row + i, block.data + i * block.stride, block.data + HEAD_BLOCK * block.stride, sums
+            )
+        multiply_self(block, 1, sums, job.sums.stride)
+        if is_stopped(worker):
+            return

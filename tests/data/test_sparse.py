@@ -1,0 +1,65 @@
+"""The passes that read a sparse matrix as it is stored, at sizes that take several lanes."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from catalogue import SOLVERS, each, fitted
+from fastreg import Lasso, Ridge, Standardizer
+from problems import basic, wordlike
+
+X, y = wordlike(20_000, 300)
+X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # as text vectorizers make them
+FORMATS = pytest.mark.parametrize("form", ["csr", "csc"])
+
+
+@each(SOLVERS)
+@FORMATS
+@pytest.mark.parametrize("weights", [None, np.arange(len(y)) % 3], ids=["plain", "weighted"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_narrow_rows_give_the_dense_model(model, form, weights, fit_intercept):
+    cells, Y = X.toarray(), np.column_stack([y, np.sin(y)])
+    cells[:, 200] = 1e9 * fit_intercept + np.cos(y)  # a full column that must be shifted
+    cells[:, 201] = 0
+    expected = fitted(model.set_params(alpha=0.01, fit_intercept=fit_intercept), cells, Y, weights)
+    given = sparse.csr_array(cells).asformat(form)
+    for found in model.partial_fit(given, Y, weights), fitted(model, given, Y, weights):
+        assert_allclose(found.coef_, expected.coef_, atol=1e-9)
+        assert_allclose(found.intercept_, expected.intercept_, rtol=1e-9)
+
+
+@FORMATS
+@pytest.mark.parametrize("n_targets", [1, 2, 5])
+@pytest.mark.parametrize("rows", [slice(1), slice(None)], ids=str)
+def test_predictions(form, n_targets, rows):
+    model = Lasso(0.01).fit(X, y[:, None] * np.arange(1, n_targets + 1))
+    given = X.tocsr()[rows].asformat(form)
+    assert_allclose(model.predict(given), given @ model.coef_.T + model.intercept_, atol=1e-12)
+
+
+@FORMATS
+@pytest.mark.parametrize("share", [0, 0.3, 0.5, 0.77, 1])
+@pytest.mark.parametrize(
+    ("attribute", "value", "message"),
+    [("indices", 20_000, "out of range"), ("indices", -1, "out of range"), ("data", np.nan, "contains NaN")],
+)
+def test_predict_finds_a_fault_anywhere(form, share, attribute, value, message):
+    model, given = Lasso(1e3).fit(X, y), X.asformat(form, copy=True)
+    getattr(given, attribute)[int(share * (given.nnz - 1))] = value
+    with pytest.raises(ValueError, match=message):
+        model.predict(given)
+
+
+@FORMATS
+def test_scaling(form):
+    scaler = Standardizer(with_mean=False).fit(X)
+    assert_array_equal(scaler.transform(X.asformat(form)).toarray(), X.toarray() / scaler.scale_)
+
+
+@pytest.mark.parametrize("width", [3, 5])
+def test_coefficients_of_another_length_are_refused(width, store):
+    model = Ridge().fit(*basic())
+    model.coef_ = np.ones(width)
+    with pytest.raises(ValueError, match=f"coefficients for {width} features, but X has 4"):
+        model.predict(store(basic()[0]))
