@@ -9,7 +9,6 @@ PIP := $(BIN)/python -m pip install --quiet
 
 .venv/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(PIP) --upgrade "pip>=25.1"
 	$(PIP) --group build --group test --group lint
 	$(PIP) --no-build-isolation --editable .
 	touch $@
@@ -36,11 +35,12 @@ bench: build
 sweep: build
 	$(BIN)/python benchmarks/sweep.py
 
-# adelie needs NumPy 1, so the peers get an environment of their own.
-bench-peers: .venv/ready
-	$(PYTHON) -m venv build/peers
-	$(BIN)/python -m pip --python build/peers install --quiet --group test --group peers .
-	build/peers/bin/pytest benchmarks/test_linear.py --benchmark-columns=min,median,rounds --benchmark-sort=min
+# Python 3.12 is the last for which both glmnet and adelie have a build. They run in a process of their own.
+PEERS_PYTHON ?= python3.12
+bench-peers: build
+	$(PEERS_PYTHON) -m venv build/peers
+	$(BIN)/python -m pip --python build/peers install --quiet --group peers
+	PEERS=build/peers/bin/python $(BIN)/pytest benchmarks/test_linear.py --benchmark-columns=min,median,rounds --benchmark-sort=min
 
 docs: build
 	$(PIP) --group docs

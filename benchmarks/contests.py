@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from time import perf_counter
 
 import numpy as np
@@ -17,6 +16,7 @@ from sklearn import linear_model, preprocessing
 
 import baselines
 import fastreg
+import path_peers
 from inputs import first_alpha, plain
 
 GAPS = [10.0**-k for k in range(2, 11)]
@@ -115,25 +115,7 @@ def lasso_path(X, y, eps, with_numpy=False):
 
 def installed_path_solvers(X, y, alphas, is_logistic):
     """glmnet and adelie, where the optional group of peers is installed."""
-
-    def by_glmnet(tol):
-        from glmnet import GaussNet, LogNet
-        from glmnet.paths.fastnet import FastNetControl
-
-        whole_path = FastNetControl(thresh=tol, maxit=10**8, fdev=0, devmax=1)
-        model = (LogNet if is_logistic else GaussNet)(lambda_values=alphas, standardize=False, control=whole_path)
-        return model.fit(X, y).coefs_, model.intercepts_
-
-    def by_adelie(tol):
-        import adelie
-
-        matrix = adelie.matrix.sparse(X) if sparse.issparse(X) else np.asfortranarray(X)
-        loss = adelie.glm.binomial(1.0 * y) if is_logistic else adelie.glm.gaussian(y)
-        limits = {"tol": tol, "irls_tol": tol, "max_iters": 10**8, "early_exit": False}
-        found = adelie.grpnet(matrix, loss, lmda_path=alphas, progress_bar=False, **limits)
-        return found.betas.toarray(), found.intercepts
-
-    return {name: (solve, STEPS) for name, solve in (("glmnet", by_glmnet), ("adelie", by_adelie)) if find_spec(name)}
+    return {name: (path_peers.Peer(name, X, y, alphas, is_logistic), STEPS) for name in path_peers.NAMES}
 
 
 def ridge(X, y, alpha):
@@ -187,7 +169,7 @@ def log_loss(X, labels, alphas, l1_ratio):
 
     def objective(found):
         coefs = np.reshape(found[0], (len(alphas), -1, X.shape[1])).astype(float)
-        values = map(one, coefs, np.reshape(found[1], coefs.shape[:2]), alphas)
+        values = map(one, coefs, np.reshape(found[1], coefs.shape[:2]), alphas, strict=True)
         return np.array(list(values)) / -(counts @ np.log(counts / len(labels)))
 
     return objective

@@ -2,15 +2,14 @@
 
 import time
 from functools import cache
-from importlib.util import find_spec
 
 import pytest
 from sklearn.datasets import load_digits
 
 import contests
 from inputs import classes, regression
+from path_peers import NAMES as PATH_PEERS
 
-PATH_PEERS = [name for name in ("glmnet", "adelie") if find_spec(name)]
 SMOOTH = [f"scikit-learn, {solver}" for solver in ("lbfgs", "newton-cg")]
 
 

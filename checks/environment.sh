@@ -7,6 +7,5 @@ new_environment() {
     directory=$1
     shift
     "${PYTHON:-python3}" -m venv --clear "$directory"
-    "$directory/bin/python" -m pip install --quiet --upgrade "pip>=25.1"
     "$directory/bin/python" -m pip install --quiet "$@"
 }

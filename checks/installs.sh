@@ -22,5 +22,5 @@ done
 
 cd "$root"
 oldest=$(sed -n 's/^dependencies = //p' pyproject.toml | tr -d '[]",' | sed 's/>=/==/g')
-new_environment "$work/oldest" --group test "$work"/wheel/*.whl $oldest "pyarrow<21"  # later ones need NumPy 2
+new_environment "$work/oldest" --group test "$work"/wheel/*.whl $oldest
 "$work/oldest/bin/pytest" -n 2

@@ -2,7 +2,6 @@
 
 import pytest
 from sklearn.base import BaseEstimator
-from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import fastreg
@@ -29,8 +28,6 @@ def parametrize_with_checks(estimators):
 )
 @pytest.mark.filterwarnings("ignore:The least populated class")
 def test_estimators_that_converge(estimator, check):
-    if "equivalence_on_sparse" in repr(check) and not get_tags(estimator).input_tags.sparse:
-        pytest.skip("scikit-learn 1.6 offers this check even to estimators that say they take no sparse data")
     check(estimator)
 
 

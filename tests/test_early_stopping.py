@@ -114,7 +114,7 @@ def test_wraps_the_network_with_many_labels():
         network.partial_fit(X[:50], labels[:50], classes=[0, 1, 2])
     chances = model.predict_proba(X[50:])
     np.testing.assert_array_equal(chances, network.predict_proba(X[50:]))
-    assert model.best_loss_ == pytest.approx(sum(map(log_loss, labels[50:].T, chances.T)))
+    assert model.best_loss_ == pytest.approx(sum(map(log_loss, labels[50:].T, chances.T, strict=True)))
 
 
 def test_rare_positives_are_learned():

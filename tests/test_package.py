@@ -58,6 +58,13 @@ def test_an_unknown_build_is_refused():
     assert "FASTREG_BUILD is 'v9'" in run("-c", "import fastreg", FASTREG_BUILD="v9").stderr
 
 
+def test_a_plain_fit_imports_nothing_slow():
+    script = "import sys, fastreg; fastreg.Lasso().fit([[0], [1]], [0, 1]); print(*sys.modules)"
+    loaded = set(run("-c", script).stdout.split())
+    assert "fastreg" in loaded
+    assert not loaded & {"dask", "matplotlib", "scipy.optimize", "scipy.stats", "sklearn.metrics", "tqdm"}
+
+
 def test_show_config(capsys):
     fastreg.show_config()
     assert f"kernel build: {BUILD}" in capsys.readouterr().out

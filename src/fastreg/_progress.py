@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from tqdm.auto import tqdm
+
 from ._kernels import core
 
 
 @contextmanager
 def progress_bar(is_shown: bool, total: int | None, unit: str) -> Iterator[Callable[..., None]]:
     """A function to call after each unit of work, with the figures to show beside the bar as keywords."""
-    if not is_shown:
+    if not is_shown:  # even a disabled bar starts a thread
         yield lambda count=1, **figures: None
         return
-    from tqdm.auto import tqdm  # slow to import, and even a disabled bar starts a thread
-
     with tqdm(total=total, unit=unit) as bar:
 
         def advance(count: int = 1, **figures: float) -> None:

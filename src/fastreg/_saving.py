@@ -5,18 +5,17 @@ Private records are saved as tagged dictionaries, so that they can be renamed or
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 FORMAT = 1
 _VERSION, _TAG = "_fastreg_format", "_fastreg_record"
 
-Kind = TypeVar("Kind", bound=type)
 
 _kinds: dict[str, type] = {}
 _tags: dict[type, str] = {}
 
 
-def record(tag: str) -> Callable[[Kind], Kind]:
+def record[Kind: type](tag: str) -> Callable[[Kind], Kind]:
     """Let a dataclass be an attribute of a saved model. The tag and the field names are part of the format."""
 
     def register(kind: Kind) -> Kind:

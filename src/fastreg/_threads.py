@@ -9,7 +9,7 @@ from contextvars import copy_context
 from functools import cache
 from numbers import Integral
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -18,8 +18,6 @@ from ._kernels import core
 
 SMALL_JOB = 10_000  # numbers read; below this, limiting BLAS would take longer than the job
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _lock = threading.Lock()
 
@@ -86,7 +84,9 @@ class _FullTeam(AbstractContextManager[Any]):
             library.set_num_threads(limit)
 
 
-def share(team: core.Team, function: Callable[[Item, core.Team], Result], items: Sequence[Item]) -> list[Result]:
+def share[Item, Result](
+    team: core.Team, function: Callable[[Item, core.Team], Result], items: Sequence[Item]
+) -> list[Result]:
     """[function(item, team) for item in items], with each of the team's threads as a team of its own."""
     if team.size == 1 or len(items) == 1:
         return [function(item, team) for item in items]

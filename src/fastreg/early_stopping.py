@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
-from sklearn import naive_bayes
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupKFold, GroupShuffleSplit, StratifiedGroupKFold, check_cv
 from sklearn.utils import Tags, check_consistent_length, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
+lazy from sklearn.metrics import check_scoring
+lazy from sklearn.model_selection import GroupKFold, GroupShuffleSplit, StratifiedGroupKFold, check_cv
+lazy from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 
 from ._data.arrays import as_matrix, as_targets, as_weights, refuse_dask, take_rows
 from ._data.products import check_values
@@ -29,15 +29,12 @@ from ._warnings import warn
 from .linear.least_squares import PenalizedRegressor
 from .plotting import plot_losses
 
-# Their `partial_fit` adds rows to exact sums, so a second pass would only count each row twice.
-_EXACT_LEARNERS = (
-    PenalizedRegressor,
-    naive_bayes.BernoulliNB,
-    naive_bayes.CategoricalNB,
-    naive_bayes.ComplementNB,
-    naive_bayes.GaussianNB,
-    naive_bayes.MultinomialNB,
-)
+
+def _learns_exactly(estimator: Any) -> bool:
+    """Whether its `partial_fit` adds rows to exact sums, so that a second pass would only count each row twice."""
+    return isinstance(
+        estimator, (PenalizedRegressor, BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB)
+    )
 
 
 class _Part(NamedTuple):
@@ -47,7 +44,7 @@ class _Part(NamedTuple):
     y: NDArray[Any]
     weights: Floats | None
 
-    def take(self, rows: Indices) -> "_Part":
+    def take(self, rows: Indices) -> _Part:
         weights = None if self.weights is None else self.weights[rows]
         if len(rows) == 0 or (weights is not None and not weights.any()):
             raise ValueError("One side of the validation split has no rows, or only rows whose sample_weight is zero.")
@@ -280,7 +277,7 @@ class EarlyStopping(Saved, MetaEstimatorMixin, BaseEstimator):
 
 
 def _check_has_epochs(model: Any) -> None:
-    if isinstance(model, _EXACT_LEARNERS):
+    if _learns_exactly(model):
         reason = "it finds its exact solution in one fit. Choose its regularization by cross-validation instead"
     elif not hasattr(model, "partial_fit"):
         reason = "it has no partial_fit, with these parameters, to train it one pass at a time"

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.collections import LineCollection
+lazy from scipy.optimize import isotonic_regression
 
 from ._typing import Floats
 
@@ -14,8 +16,6 @@ LONGEST_LABEL = 28  # characters
 def plot_trace(alphas: Floats, values: Floats, name: Callable[[int], str], n_labels: int, ax: Any) -> Any:
     """`values` has the shape (alphas, features)."""
     ax = _alpha_axes(ax, alphas, np.count_nonzero(values, axis=1))
-    from matplotlib.collections import LineCollection
-
     sizes = np.abs(values).mean(axis=0) + np.abs(values).max(axis=0)  # large for long, or very large somewhere
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     leading, rest = order[:n_labels], _distinct(values[:, order[n_labels:]])
@@ -99,8 +99,6 @@ def _distinct(values: Floats) -> Floats:
 
 def _label_ends(ax: Any, lines: list[Any], ends: Floats, names: list[str]) -> None:
     """Name each line to the right of the axes, as near its end as the other names allow."""
-    from scipy.optimize import isotonic_regression
-
     if not names:
         return
     (low, high), order, steps = ax.get_ylim(), np.argsort(ends), np.arange(len(names))

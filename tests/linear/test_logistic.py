@@ -43,10 +43,8 @@ def test_exact_on_raw_columns_with_the_defaults(name, alpha, l1_ratio, store):
 def test_agrees_with_scikit_learn(count, l1_ratio):
     X, y = correlated(150, 6)
     y = np.array(list("dcba"))[as_classes(y + 2 * np.sin(np.arange(150)), count)]
-    options = {"C": 0.1, "l1_ratio": l1_ratio, "class_weight": "balanced"}
-    with warnings.catch_warnings(action="ignore"):  # how to spell this penalty depends on the version
-        theirs = linear_model.LogisticRegression(solver="saga", tol=1e-12, max_iter=10**5, **options)
-        theirs.set_params(**{"penalty": "elasticnet"} if "penalty" in theirs.get_params() else {}).fit(X, y)
+    options = {"alpha": 10, "l1_ratio": l1_ratio, "class_weight": "balanced"}
+    theirs = linear_model.LogisticRegression(solver="saga", tol=1e-12, max_iter=10**5, **options).fit(X, y)
     ours = LogisticRegression(**options).fit(X, y)
     assert_array_equal(ours.predict(X), theirs.predict(X))
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)

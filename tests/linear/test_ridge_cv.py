@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import sklearn
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.base import clone
@@ -50,8 +49,6 @@ def test_agrees_with_scikit_learn(shape, options):
     X, y = correlated(*shape)
     Y, alphas = np.column_stack([y, np.sin(9 * y)]), [0.1, 10, 1e3, 1e5]
     weights = np.random.default_rng(0).random(len(y))
-    if "cv" in options and sklearn.__version__.startswith("1.6."):
-        weights = None  # that version does not weigh its scores
     ours, theirs = (kind(alphas, **options).fit(X, Y, weights) for kind in (RidgeCV, linear_model.RidgeCV))
     for name in {"alpha_", "best_score_", "coef_", "intercept_", "cv_results_"} & set(vars(theirs)):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-10)

@@ -26,7 +26,7 @@ class Classification(RowRegression):
         totals = np.bincount(labels.codes, None if roots is None else roots**2, count)
         shares = totals / totals.sum() if sample.rows.centred else np.full(count, 1 / count)
         logs = np.log(shares)
-        self.labels, self.loss, self.null_loss = labels, core.LogLoss(labels.codes, count), -totals @ logs
+        self.labels, self.loss, self.null_loss = labels, core.LogLoss(labels.codes, count), -float(totals @ logs)
         self.null_intercepts = logs[1:] - logs[0] if count == 2 else logs - logs.mean()
         self.null_curvature = shares @ (1 - shares) / count
         outputs = np.arange(count == 2, count)

@@ -25,7 +25,7 @@ class Rows:
     centred: bool
 
     @classmethod
-    def weigh(cls, n_rows: int, weights: Floats | None, centred: bool) -> "Rows":
+    def weigh(cls, n_rows: int, weights: Floats | None, centred: bool) -> Rows:
         if weights is None:
             return cls(None, 1.0, (n_rows // 6, n_rows // 2, 5 * n_rows // 6), centred)
         unit = float(weights.max())

@@ -34,10 +34,10 @@ class Moments:
     def squares(self) -> Floats:
         return self.products.diagonal() if self.products.ndim == 2 else self.products
 
-    def mean_above(self, other: "Moments") -> Floats:
+    def mean_above(self, other: Moments) -> Floats:
         return (self.shift - other.shift) + (self.offset - other.offset)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         weight, gap = self.weight + other.weight, light.mean_above(heavy)
         share = light.weight / weight

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy import dask
+lazy import dask.array as da
 
 from .._typing import Data
 from .arrays import as_numbers, is_dask
@@ -27,8 +29,6 @@ def reduce_partitions(measure: Callable[..., Any], X: Data, columns: dict[str, D
 
     A measure may be None, and so may a sum. The graphs are not optimized apart, so what they share is computed once.
     """
-    import dask
-
     parts = (
         [dask.delayed(_join)(*blocks) for blocks in X.to_delayed(optimize_graph=False)] if _is_array(X) else _parts(X)
     )
@@ -93,15 +93,13 @@ def _parts(data: Data) -> list[Any]:
 
 def _align(values: Data, name: str, X: Data, parts: list[Any]) -> list[Any]:
     """A column or a few, cut as X is."""
-    import dask.array
-
     if not is_dask(values) and np.ndim(values) == 0:
         return [values] * len(parts)
     values = values if is_dask(values) else as_numbers(values, name)
     lengths: list[Any] = [data.shape[0] if _is_array(data) or not is_dask(data) else np.nan for data in (X, values)]
     if not np.isnan(lengths).any():
         _check_lengths(lengths[0], lengths[1], name)
-        return _parts(dask.array.asarray(values).rechunk({0: X.chunks[0]}))
+        return _parts(da.asarray(values).rechunk({0: X.chunks[0]}))
     if is_dask(values) and len(pieces := _parts(values)) == len(parts):
         return pieces
     # Only X itself can say where it is cut, so these values are joined on one worker and cut there.
@@ -143,8 +141,6 @@ def _measure(measure: Callable[..., Any], number: int, X: Data, columns: dict[st
 
 
 def _tree(measures: list[Any]) -> Any:
-    import dask
-
     while len(measures) > 1:
         starts = range(0, len(measures), MERGED_AT_ONCE)
         measures = [dask.delayed(add_up)(measures[start : start + MERGED_AT_ONCE]) for start in starts]

@@ -10,7 +10,7 @@ from .designs import Rows
 
 LARGEST_SQUARE = 1e290  # leaves room for the sums and products that the solvers form
 LEAST_SQUARE = 1e-290
-NO_TARGETS = object()
+NO_TARGETS = sentinel("NO_TARGETS")
 
 
 class Sample:
@@ -43,13 +43,13 @@ class Sample:
             return self.n_rows < self.n_features
         return np.maximum(roots[roots > 0] ** 2 * self.rows.unit, 1).sum().round() < self.n_features
 
-    def reweighted(self, weights: Floats | None, centred: bool) -> "Sample":
+    def reweighted(self, weights: Floats | None, centred: bool) -> Sample:
         """The same data, not copied, with other weights."""
         other = copy(self)
         other.weights, other.rows = weights, Rows.weigh(self.n_rows, weights, centred)
         return other
 
-    def subset(self, rows: slice | Indices, centred: bool) -> "Sample":
+    def subset(self, rows: slice | Indices, centred: bool) -> Sample:
         """Some rows, of which one at least has weight. A slice of a dense X is not copied."""
         other = copy(self)
         if not (isinstance(rows, slice) and rows == slice(None)):  # which would copy a sparse X
@@ -57,13 +57,13 @@ class Sample:
         other.n_rows = len(other.Y)
         return other.reweighted(None if self.weights is None else self.weights[rows], centred)
 
-    def with_columns(self, features: Indices) -> "Sample":
+    def with_columns(self, features: Indices) -> Sample:
         """A copy of some columns, whose values have been checked."""
         other = copy(self)
         other.X, other.n_features = self.X[:, features], len(features)
         return other
 
-    def by_rows(self) -> "Sample":
+    def by_rows(self) -> Sample:
         """The same data, with a sparse X stored by rows."""
         other = copy(self)
         other.X = self.X.tocsr()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy import linalg, sparse
@@ -18,8 +17,6 @@ from .regression import EPSILON, WIDEST_GRAM, NeedsRows, Regression, RowRegressi
 from .sample import Sample
 
 CLEAR_CORRELATION = 1e-12  # between y and what is left of a column, as a share of their lengths; less may be rounding
-
-Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
@@ -82,7 +79,7 @@ def read_regression(X: Data, y: Data, sample_weight: Data, centred: bool, n_grou
     return summary
 
 
-def solve_whole(
+def solve_whole[Result](
     data: Sample | Summary, team: core.Team, wants_gram: bool | None, action: Callable[[Regression], Result]
 ) -> Result:
     """Act on the problem of all rows."""

@@ -1,14 +1,14 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._typing import Floats, Indices
 
-_Reals: TypeAlias = NDArray[Any]  # contiguous, of DTYPE
-_Layers: TypeAlias = tuple[list[_Reals], list[_Reals]]  # weights and biases
+type _Reals = NDArray[Any]  # contiguous, of DTYPE
+type _Layers = tuple[list[_Reals], list[_Reals]]  # weights and biases
 
 DTYPE: np.dtype[Any]
 LARGEST_VALUE: float

@@ -4,8 +4,8 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import check_scoring
 from sklearn.utils.validation import check_is_fitted
+lazy from sklearn.metrics import check_scoring
 
 from .._data.arrays import as_numbers
 from .._data.columns import feature_names
@@ -230,7 +230,7 @@ def _mean_of_best(trials: list[FoldTrial], deviations: Floats) -> tuple[Fitted, 
     scores = np.array([trial.scores for trial in trials])
     which, indices = np.divmod(np.nanargmax(scores.reshape(-1, scores.shape[2]), axis=0), scores.shape[1])
     chosen = [(trials[k], fold, index) for fold, (k, index) in enumerate(zip(which, indices, strict=True))]
-    fits = [fitted_at(trial.paths[fold], index) for trial, fold, index in chosen]
+    fits = [fitted_at(trial.paths[fold], int(index)) for trial, fold, index in chosen]
     coefs, intercepts = np.mean([fit.coefs for fit in fits], axis=0), np.mean([fit.intercepts for fit in fits], axis=0)
     with np.errstate(divide="ignore"):
         alpha = 1 / np.mean([1 / trial.alphas[index] for trial, _, index in chosen])

@@ -81,7 +81,7 @@ def _check_bounds(bounds: Any, n_features: int) -> tuple[Floats | float, Floats 
         return -np.inf, np.inf
     try:
         low, high = bounds
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"bounds must be a pair (low, high), but is {bounds!r}.") from None
     low = as_vector(-np.inf if low is None else low, "The low end of bounds", n_features, "feature")
     high = as_vector(np.inf if high is None else high, "The high end of bounds", n_features, "feature")

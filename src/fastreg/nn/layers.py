@@ -24,7 +24,7 @@ class Layers(NamedTuple):
     biases: list[NDArray[Any]]
 
     @classmethod
-    def draw(cls, sizes: list[int], activation: str, rng: np.random.RandomState) -> "Layers":
+    def draw(cls, sizes: list[int], activation: str, rng: np.random.RandomState) -> Layers:
         """Glorot's uniform start, drawn in scikit-learn's order so that one seed gives both the same network."""
         layers = cls([], [])
         for inputs, units in pairwise(sizes):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from inspect import cleandoc
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -68,10 +68,8 @@ _DOCUMENTATION = """
     n_layers_, n_outputs_, out_activation_, n_features_in_, feature_names_in_
         As in scikit-learn."""
 
-Estimator = TypeVar("Estimator", bound=type)
 
-
-def with_shared_documentation(estimator: Estimator) -> Estimator:
+def with_shared_documentation[Estimator: type](estimator: Estimator) -> Estimator:
     """Put the text above in place of "{shared}" in a class's docstring."""
     estimator.__doc__ = cleandoc(estimator.__doc__ or "").replace("{shared}", cleandoc(_DOCUMENTATION))
     return estimator

@@ -64,7 +64,7 @@ class MLPRegressor(MultiOutputMixin, RegressorMixin, Perceptron):
 
     def _layers(self) -> Layers:
         (weights, biases), coding = super()._layers(), self._state.coding
-        if all(map(np.array_equal, (weights[-1], biases[-1]), coding.layer_in_y_units(*self._last_layer))):
+        if all(map(np.array_equal, (weights[-1], biases[-1]), coding.layer_in_y_units(*self._last_layer), strict=True)):
             weights[-1], biases[-1] = self._last_layer
         else:  # the user has changed it
             weights[-1], biases[-1] = weights[-1] / coding.scale, (biases[-1] - coding.mean) / coding.scale

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+lazy from scipy import optimize
 
 from .._typing import Floats
 from .training import Training

@@ -69,7 +69,7 @@ class Quantities:
     dtype: np.dtype[Any]  # of what is in y's units
 
     @classmethod
-    def of(cls, Y: NDArray[Any], weights: Floats | None, loss: str, precision: np.dtype[Any]) -> "Quantities":
+    def of(cls, Y: NDArray[Any], weights: Floats | None, loss: str, precision: np.dtype[Any]) -> Quantities:
         dtype = np.result_type(Y, precision)
         if loss == "poisson":
             return cls("exp", np.zeros(Y.shape[1]), np.ones(Y.shape[1]), dtype)

@@ -52,7 +52,7 @@ class Targets(NamedTuple):
 class Training:
     """One call's work. It changes `parameters`, a flat buffer, and `state`, which must be its own."""
 
-    def __init__(self, given: Parameters, state: State, kernels: Any, source: "Source", targets: Targets) -> None:
+    def __init__(self, given: Parameters, state: State, kernels: Any, source: Source, targets: Targets) -> None:
         self.given, self.state, self.kernels, self.source = given, state, kernels, source
         self.coding = targets.coding
         if not np.abs(targets.values).max() < kernels.LARGEST_VALUE:
@@ -100,7 +100,7 @@ class Training:
         """The mean loss on these rows, with no penalty, dropout or augmentation."""
         return self.network.loss(self.source, rows, self.coding.output, self.targets, self.weights, gradient)
 
-    def run_epoch(self, optimizer: "Optimizer") -> float:
+    def run_epoch(self, optimizer: Optimizer) -> float:
         """Take a step for each batch, and return the mean of their objectives."""
         state = self.state
         order = self.kernels.shuffled(self.rows, state.seed, state.position) if self.given.shuffle else self.rows
@@ -113,13 +113,13 @@ class Training:
         return (loss + penalty) / weight
 
     def _train(
-        self, source: "Source", order: Indices, targets: Any, weights: Any, optimizer: "Optimizer"
+        self, source: Source, order: Indices, targets: Any, weights: Any, optimizer: Optimizer
     ) -> tuple[float, ...]:
         output, position = self.coding.output, self.state.position
         self.state.position += len(order)
         return self.network.train(source, order, output, targets, weights, optimizer, self.batch_size, position)
 
-    def _train_through_python(self, order: Indices, optimizer: "Optimizer") -> tuple[float, ...]:
+    def _train_through_python(self, order: Indices, optimizer: Optimizer) -> tuple[float, ...]:
         rng, sums = np.random.default_rng([self.state.seed, self.state.position]), np.zeros(3)
         for start in range(0, len(order), self.batch_size):
             rows = order[start : start + self.batch_size]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
+lazy from sklearn.metrics import check_scoring
+lazy from sklearn.model_selection import check_cv
 
 from ..._parameters import check_choice
 from ..._typing import Data, Floats

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -30,7 +29,6 @@ CANCELLED = 1e-10  # an error this small beside its terms has too few digits lef
 FEW_FEATURES = 40  # with moments no larger, a fold takes less time than threads spend waiting for the interpreter
 BY_NAME = ("neg_mean_squared_error", "r2")  # the scores that sums of squares give
 
-Result = TypeVar("Result")
 Errors = tuple[Floats, Floats, int]  # the mean squared error by alpha and target, each target's variance, and the rows
 
 
@@ -41,7 +39,7 @@ class RegressionFolds(Folds):
     is_wide: bool
 
     @abstractmethod
-    def act(
+    def act[Result](
         self, model: PenalizedRegressor, fold: int | None, team: core.Team, action: Callable[[Regression], Result]
     ) -> Result:
         """Act on a fold's training problem."""
@@ -85,7 +83,7 @@ class RowFolds(RegressionFolds):
     def whole(self) -> RowRegression:
         return RowRegression(self.sample, self.team)
 
-    def act(
+    def act[Result](
         self, model: PenalizedRegressor, fold: int | None, team: core.Team, action: Callable[[Regression], Result]
     ) -> Result:
         if fold is None:
@@ -142,7 +140,7 @@ class MomentFolds(RegressionFolds):
         self._drifts: dict[int, Floats] = {}  # by fold: its test means, less its training means
         self.whole = summary.problem(self._after[0], team)
 
-    def act(
+    def act[Result](
         self, model: PenalizedRegressor, fold: int | None, team: core.Team, action: Callable[[Regression], Result]
     ) -> Result:
         problem = self.whole

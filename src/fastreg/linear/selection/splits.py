@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold
+lazy from sklearn.model_selection import KFold
 
 from ..._typing import Data, Floats, Indices
 

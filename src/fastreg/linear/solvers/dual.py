@@ -23,7 +23,7 @@ class Dual:
     _kernel: Floats | None = None
 
     @classmethod
-    def build(cls, problem: RowRegression, weights: Floats, used: np.ndarray, is_rough: bool = False) -> "Dual | None":
+    def build(cls, problem: RowRegression, weights: Floats, used: np.ndarray, is_rough: bool = False) -> Dual | None:
         """None where the unpenalized columns are about dependent, or are all there is."""
         penalized = used & (weights > 0)
         free = np.flatnonzero(used & ~penalized)

@@ -42,7 +42,7 @@ class State:
     seen: Moments | None = None  # of the columns of [X, y], over all calls
 
     @classmethod
-    def at_rest(cls, shape: tuple[int, ...], seed: int) -> "State":
+    def at_rest(cls, shape: tuple[int, ...], seed: int) -> State:
         count = shape[0]
         return cls(np.zeros(shape), np.ones(count), np.zeros(count, np.intp), np.ones(count), seed)
 

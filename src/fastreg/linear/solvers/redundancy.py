@@ -25,7 +25,7 @@ class Redundancy:
     from_fit: Floats
 
     @classmethod
-    def find(cls, problem: RowRegression, penalty: Penalty) -> "Redundancy | None":
+    def find(cls, problem: RowRegression, penalty: Penalty) -> Redundancy | None:
         l1, l2, low, high = penalty.table
         features = np.flatnonzero((l1 == 0) & (l2 == 0) & np.isinf(low) & np.isinf(high) & (problem.squares > 0))
         count = len(features)
