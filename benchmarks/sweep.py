@@ -60,9 +60,10 @@ def streaming(X, y):
     def run(model):
         for rows in np.array_split(np.arange(len(y)), 10):
             model.partial_fit(X[rows[0] : rows[-1] + 1], y[rows[0] : rows[-1] + 1])
+        return contests.answer(model)
 
     peer = (lambda _: run(linear_model.SGDRegressor(penalty="l1", alpha=0.01, eta0=1e-3))), [1]
-    return Contest(lambda: run(fastreg.Lasso(0.01)), {"scikit-learn, SGD": peer}, lambda _: 0)
+    return Contest(lambda: run(fastreg.Lasso(0.01)), {"scikit-learn, SGD": peer}, contests.squared_loss(X, y, 0.01, 1))
 
 
 def network(X, y, predicts=None):

@@ -7,10 +7,10 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = [
-    ["_typing", "_parameters", "_saving", "_probabilities", "_warnings"],
+    ["_typing", "_parameters", "_saving", "_warnings"],
     ["_kernels"],
     ["_threads", "_progress", "_patience", "plotting"],
-    ["_data", "_config"],
+    ["_data", "_probabilities", "_config"],
     ["linear", "standardization", "augment"],
     ["nn", "early_stopping"],
     ["__init__"],

@@ -6,19 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from ._kernels import core
+from ._threads import thread_team
+
 
 def probabilities(logits: NDArray[Any]) -> NDArray[Any]:
-    """Of shape (rows, classes). It works a class at a time, since NumPy is slow along a short axis."""
-    if logits.shape[1] == 1:
-        with np.errstate(over="ignore"):
-            chances = np.exp(odds := logits.T * np.array([[1], [-1]], logits.dtype), out=odds)
-        chances += 1
-        return np.reciprocal(chances, out=chances).T
-    odds = np.array(logits.T, order="C")
-    odds -= odds.max(axis=0)
-    np.exp(odds, out=odds)
-    odds /= odds.sum(axis=0)
-    return odds.T
+    """Of shape (rows, classes)."""
+    with thread_team(logits.size) as team:
+        return core.softmax(core.DenseDesign(logits, None, False, (0, 0, 0)), team)
 
 
 def log_probabilities(logits: NDArray[Any]) -> NDArray[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from .._kernels import core
+from .._kernels import BUILD, core
 from .._typing import Floats, Indices
 from .designs import Rows, by_columns, is_summed_by_rows
 from .sample import Sample
@@ -20,7 +20,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 NARROW = 256  # up to this many columns, the Gram matrix costs no more than the passes that a working set needs
 SHORT_ROW = 100  # likewise for the entries in a row of CSR, which a working set would first have to transpose
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
-ROUGH_SIDE = 700  # of a Gram matrix, from which float32 pays
+ROUGH_SIDE = 700 if BUILD == "v4" else 450  # of a Gram matrix, from which float32 pays; AVX-512 halves its cost
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
 

@@ -90,19 +90,9 @@ cdef class SparseRows(Design):
             head[i] = (head[i] - self.head_shifts[i]) * root
         for k in range(count):
             value, out = tail[k], sums + places[k] * job.sums.stride
-            for i from 0 <= i < width by LINE:
-                add_line(value, head + i, out + i)
+            axpy(width // LINE * LINE, value, head, out)  # so written, the compiler leaves out the remainder loop
             for i in range(k + 1):
                 out[places[i]] += value * tail[i]
-
-
-cdef inline void add_line(double scale, const double* x, double* y) noexcept nogil:
-    """`axpy` on one cache line, with no test for overlap."""
-    cdef Py_ssize_t i
-    cdef double[LINE] sums
-    for i in range(LINE):
-        sums[i] = y[i] + scale * x[i]
-    copy(LINE, sums, y)
 
 
 cdef void sum_sparse_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogil:
