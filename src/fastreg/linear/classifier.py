@@ -15,6 +15,8 @@ from .base import Fitted, LinearModel
 class LinearClassifier(ClassifierMixin, LinearModel):
     """A fitted logistic model. Two classes have one output, the logit of the second."""
 
+    solver: str
+
     def decision_function(self, X: Data) -> Floats:
         """The logits, of shape (n_samples,) for two classes and otherwise (n_samples, n_classes)."""
         logits = self._outputs(X)
@@ -38,4 +40,4 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         remember_columns(self, fitted.coefs.shape[1], names)
         self.classes_, self.coef_, self.intercept_ = classes, fitted.coefs, fitted.intercepts
         self.dual_gap_, self.n_iter_ = float(fitted.gaps[0]), np.array(fitted.rounds[:1])
-        self.standardized_coef_ = self.coef_ * fitted.deviations
+        self.standardized_coef_, self.solver_ = self.coef_ * fitted.deviations, self.solver

@@ -22,7 +22,7 @@ from .penalty import Penalty, build_penalty, check_shared_options
 from .solvers.newton import first_alpha, solve_by_newton
 from .stopping import DEFAULT_MAX_ITER, Stopping
 
-SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky", "sag", "saga")
 PENALTIES = ("deprecated", "l1", "l2", "elasticnet", None, "none")
 
 
@@ -93,7 +93,7 @@ class LogisticRegression(LinearClassifier):
         intercept_scaling: float = 1,
         class_weight: Any = None,
         random_state: Any = None,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = DEFAULT_MAX_ITER,
         multi_class: str = "auto",
         verbose: bool | int = 0,

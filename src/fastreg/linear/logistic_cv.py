@@ -19,7 +19,7 @@ from .grid import AutomaticGrid, check_grid
 from .logistic import LogisticRegression
 from .path import Path, finish_path, fitted_at
 from .penalty import shared_options
-from .selection.base import CrossValidated, stack_trials
+from .selection.base import CrossValidated
 from .selection.classification import ClassificationFolds
 from .selection.folds import FoldTrial
 from .selection.search import search
@@ -57,18 +57,15 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
     ----------
     alpha_ : float
         The chosen strength.
-    C_, l1_ratio_ : ndarray of shape (1,) for two classes, or (n_classes,)
-        Its inverse and the chosen ratio, repeated as in scikit-learn.
-    Cs_, l1_ratios_ : ndarray
-        Those tried. With several automatic grids, `Cs_` is that of the chosen ratio.
-    scores_ : dict of ndarray of shape (n_folds, n_Cs), or (n_folds, n_Cs, n_l1_ratios) where `l1_ratios` is given
-        The same scores, under the label of each row of `coef_`.
-    coefs_paths_ : dict of ndarray
-        Shaped likewise, with a last axis of coefficients and then the intercept. Made when asked for.
-    n_iter_ : ndarray
-        Shaped likewise, after a first axis of length 1.
-    alphas_, alpha_min_, alpha_1se_, path_, mean_scores_, standard_errors_, best_score_, selection_frequency_
-        As in `ElasticNetCV`.
+    C_, l1_ratio_ : float
+        Its inverse, and the chosen ratio.
+    alphas_, Cs_, l1_ratios_ : ndarray
+        Those tried, in the order given. With several automatic grids, the first two are those of the chosen ratio.
+    scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas)
+    coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_alphas, n_outputs, n_features + fit_intercept)
+        The coefficients and then the intercept. Made when asked for.
+    alpha_min_, alpha_1se_, path_, mean_scores_, standard_errors_, best_score_, selection_frequency_
+        As in `ElasticNetCV`, in the order of `path_.alphas`.
     classes_, coef_, intercept_, support_, standardized_coef_, dual_gap_, n_features_in_, feature_names_in_
         As in `LogisticRegression`. Without `refit`, nothing certifies the mean and `dual_gap_` is NaN.
 
@@ -93,7 +90,7 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
         dual: bool = False,
         penalty: str = "deprecated",
         scoring: Any = None,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int = DEFAULT_MAX_ITER,
         class_weight: Any = None,
@@ -154,12 +151,11 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
                 alpha, l1_ratio, start = best.alphas[index], best.model._l1_ratio(), fitted_at(best.path, index)
                 fitted = fitted_at(best.model._solve_path(folds.whole, np.array([alpha]), start, is_exact=True), 0)
             else:
-                fitted, alpha, l1_ratio = _mean_of_best(trials, folds.whole.deviations)
+                fitted, alpha, l1_ratio = _mean_of_best(trials, folds.whole.deviations, self._has_Cs())
         self._keep_choice(choice, ("log loss", -1))
         self._adopt(fitted, labels.classes, names)
         self.path_ = finish_path(best.path, len(labels.classes) == 2, names)
         self.alpha_, self.selection_frequency_ = float(alpha), best.selection_frequency(index)
-        self.alphas_ = stack_trials([trial.alphas for trial in trials]) if isinstance(grid, AutomaticGrid) else grid
         self._keep_in_scikit_learn_shapes(trials, best.alphas, l1_ratio)
         return self
 
@@ -171,14 +167,13 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
         return check_scoring(self, self.scoring)(self, X, y, **weighting)
 
     @property
-    def coefs_paths_(self) -> dict[Any, Floats]:
+    def coefs_paths_(self) -> Floats:
         check_is_fitted(self, "coef_")
 
         def table(path: Path) -> Floats:
             return np.dstack([path.coefs, path.intercepts]) if self.fit_intercept else path.coefs
 
-        tables = self._by_fold([[table(path) for path in paths] for paths in self._fold_paths])
-        return {label: tables[..., k, :] for k, label in enumerate(self.classes_[-len(self.coef_) :])}
+        return self._by_fold([[table(path) for path in paths] for paths in self._fold_paths])
 
     def _models(self) -> list[LogisticRegression]:
         check_flag("refit", self.refit)
@@ -201,6 +196,9 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
             raise ValueError("Give alphas or Cs = 1 / alphas, not both.")
         return check_grid(self.alphas, self.eps)
 
+    def _has_Cs(self) -> bool:
+        return self.alphas is None and not isinstance(self.Cs, Integral)
+
     def _given_alphas(self) -> Floats:
         Cs = as_numbers(self.Cs, "Cs").astype(np.float64)
         if Cs.ndim != 1 or not (Cs.size and Cs.min() > 1e-300):
@@ -208,31 +206,32 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
         return 1 / Cs
 
     def _keep_in_scikit_learn_shapes(self, trials: list[FoldTrial], alphas: Floats, l1_ratio: float) -> None:
-        has_Cs = self.alphas is None and not isinstance(self.Cs, Integral)
-        self._order = np.searchsorted(-alphas, -self._given_alphas()) if has_Cs else np.arange(len(alphas))
-        self._fold_paths, self._has_ratios = [trial.paths for trial in trials], self.l1_ratios is not None
+        has_Cs = self._has_Cs()
+        has_alphas = not (self.alphas is None or isinstance(self.alphas, Integral))
+        self.alphas_ = (
+            self._given_alphas() if has_Cs else np.array(self.alphas, float, ndmin=1) if has_alphas else alphas
+        )
+        self._order, self._fold_paths = np.searchsorted(-alphas, -self.alphas_), [trial.paths for trial in trials]
         with np.errstate(divide="ignore"):
-            self.Cs_ = np.array(self.Cs, np.float64) if has_Cs else 1 / alphas
-            self.C_ = 1 / np.full(len(self.coef_), self.alpha_)
-        self.l1_ratios_ = np.array([trial.model._l1_ratio() for trial in trials])
-        self.l1_ratio_ = np.full(len(self.coef_), l1_ratio)
-        self.scores_ = dict.fromkeys(self.classes_[-len(self.coef_) :], self._by_fold([t.scores.T for t in trials]))
-        self.n_iter_ = self._by_fold([[path.n_iters[:, 0] for path in paths] for paths in self._fold_paths])[None]
+            self.Cs_ = np.array(self.Cs, np.float64) if has_Cs else 1 / self.alphas_
+            self.C_ = float(np.divide(1, self.alpha_))
+        self.l1_ratios_, self.l1_ratio_ = np.array([trial.model._l1_ratio() for trial in trials]), float(l1_ratio)
+        self.scores_ = self._by_fold([trial.scores.T for trial in trials])
+        self.n_iter_ = self._by_fold([[path.n_iters[:, 0] for path in paths] for paths in self._fold_paths])
 
     def _by_fold(self, values: Any) -> np.ndarray:
-        """From (ratios, folds, alphas, ...) to (folds, Cs, ratios, ...)."""
-        array = np.moveaxis(np.array(values), 0, 2)[:, self._order]
-        return array if self._has_ratios else array[:, :, 0]
+        """From (ratios, folds, falling alphas, ...) to (folds, ratios, alphas_, ...)."""
+        return np.array(values).swapaxes(0, 1)[:, :, self._order]
 
 
-def _mean_of_best(trials: list[FoldTrial], deviations: Floats) -> tuple[Fitted, float, float]:
-    """The mean of each fold's best model, the inverse of their mean C, and their mean ratio."""
+def _mean_of_best(trials: list[FoldTrial], deviations: Floats, by_C: bool) -> tuple[Fitted, float, float]:
+    """The mean of each fold's best model, their mean alpha or the inverse of their mean C, and their mean ratio."""
     scores = np.array([trial.scores for trial in trials])
     which, indices = np.divmod(np.nanargmax(scores.reshape(-1, scores.shape[2]), axis=0), scores.shape[1])
     chosen = [(trials[k], fold, index) for fold, (k, index) in enumerate(zip(which, indices, strict=True))]
     fits = [fitted_at(trial.paths[fold], int(index)) for trial, fold, index in chosen]
     coefs, intercepts = np.mean([fit.coefs for fit in fits], axis=0), np.mean([fit.intercepts for fit in fits], axis=0)
-    with np.errstate(divide="ignore"):
-        alpha = 1 / np.mean([1 / trial.alphas[index] for trial, _, index in chosen])
+    alphas = np.array([trial.alphas[index] for trial, _, index in chosen])
+    alpha = 1 / np.mean(1 / alphas) if by_C else alphas.mean()
     l1_ratio = np.mean([trial.model._l1_ratio() for trial, _, _ in chosen])
     return Fitted(coefs, intercepts, np.array([np.nan]), [1], deviations), float(alpha), float(l1_ratio)

@@ -127,7 +127,8 @@ def enet_path(
             "have. For an independent path for each target, use regularization_path."
         )
     sample_weight = params.pop("sample_weight", None)
-    params.pop("do_screening", None)
+    for hint in "do_screening", "early_stopping":
+        params.pop(hint, None)
     if unknown := params.keys() - {"random_state", "selection", *SHARED_OPTIONS} | params.keys() & {"fit_intercept"}:
         raise ValueError(
             f"Unexpected parameters in params: {sorted(unknown)}. For an intercept, use regularization_path."
