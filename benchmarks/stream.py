@@ -68,7 +68,7 @@ def compare(count=20):
             regularizer="l1", lamduh=2 * ALPHA * len(y), solver="proximal_grad"
         )  # its loss is RSS
         for name, model in {"fit on Dask": Lasso(ALPHA), "dask-glm": theirs}.items():
-            results[name] = timed(model.fit, *lazy), model
+            results[name] = min(timed(model.fit, *lazy) for _ in range(2)), model
     print(f"\n{len(y):,} rows: seconds, million rows a second, objective above the least")
     for name, (seconds, model) in results.items():
         excess = objective(model.coef_, model.intercept_, X, y) - objective(exact.coef_, exact.intercept_, X, y)

@@ -17,6 +17,7 @@ from sklearn.model_selection import KFold
 import fastreg
 from catalogue import SOLVERS, each, fitted
 from fastreg import ElasticNetCV, Lasso, LassoCV, RidgeCV, Standardizer, regularization_path
+from fastreg._threads import thread_budget
 from problems import correlated
 
 X, y = correlated(600, 12)
@@ -139,3 +140,16 @@ def test_on_a_cluster_that_loses_a_worker(tmp_path):
         fragile = data.map_blocks(die_once, meta=X[:0])
         assert_allclose(LassoCV(cv=5).fit(fragile, y).mse_path_, expected.mse_path_)
     assert (tmp_path / "died").exists()
+
+
+def test_dask_threads_do_not_each_start_threads_of_blas():
+    def note(block):
+        budgets.append(thread_budget())
+        return block
+
+    budgets, before = [], thread_budget()
+    noted = da.from_array(X, (100, -1)).map_blocks(note, meta=X[:0])
+    fitted(Lasso(), *correlated(5000, 50))  # after this, OpenBLAS takes limits from this thread alone
+    Lasso().fit(noted, y)
+    assert budgets == [1] * 6
+    assert thread_budget() == before

@@ -1,5 +1,6 @@
 """Dask arrays and frames, as partitions of whole rows that are worked on where they live."""
 
+import sys
 from collections.abc import Callable
 from copy import copy
 from functools import partial, reduce, wraps
@@ -12,6 +13,7 @@ from scipy import sparse
 lazy import dask
 lazy import dask.array as da
 
+from .._threads import thread_team
 from .._typing import Data
 from .arrays import as_numbers, is_dask
 
@@ -43,7 +45,8 @@ def reduce_partitions(measure: Callable[..., Any], X: Data, columns: dict[str, D
         for number, part in enumerate(parts)
     ]
     groups = [measures[run[0] : run[-1] + 1] for run in np.array_split(np.arange(len(parts)), n_groups)]
-    return list(dask.compute(*map(_tree, groups)))
+    with thread_team(sys.maxsize):  # holds BLAS to one thread, which Dask's own threads cannot always do
+        return list(dask.compute(*map(_tree, groups)))
 
 
 def lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
