@@ -104,3 +104,7 @@ def test_shapes_and_the_mean_of_the_folds():
 def test_errors(options, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegressionCV(**options).fit(correlated(30, 2)[0], np.arange(30) // 10)
+
+
+def test_the_mean_of_the_folds_with_no_penalty():
+    assert LogisticRegressionCV(Cs=[np.inf], cv=2, refit=False).fit(*logits()).C_ == np.inf

@@ -232,6 +232,7 @@ def _mean_of_best(trials: list[FoldTrial], deviations: Floats, by_C: bool) -> tu
     fits = [fitted_at(trial.paths[fold], int(index)) for trial, fold, index in chosen]
     coefs, intercepts = np.mean([fit.coefs for fit in fits], axis=0), np.mean([fit.intercepts for fit in fits], axis=0)
     alphas = np.array([trial.alphas[index] for trial, _, index in chosen])
-    alpha = 1 / np.mean(1 / alphas) if by_C else alphas.mean()
+    with np.errstate(divide="ignore"):
+        alpha = 1 / np.mean(1 / alphas) if by_C else alphas.mean()
     l1_ratio = np.mean([trial.model._l1_ratio() for trial, _, _ in chosen])
     return Fitted(coefs, intercepts, np.array([np.nan]), [1], deviations), float(alpha), float(l1_ratio)
