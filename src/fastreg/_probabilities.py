@@ -13,7 +13,7 @@ from ._threads import thread_team
 def probabilities(logits: NDArray[Any]) -> NDArray[Any]:
     """Of shape (rows, classes)."""
     with thread_team(logits.size) as team:
-        return core.softmax(core.DenseDesign(logits, None, False, (0, 0, 0)), team)
+        return core.softmax(core.DenseDesign(logits), team)
 
 
 def log_probabilities(logits: NDArray[Any]) -> NDArray[Any]:

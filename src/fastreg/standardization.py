@@ -213,7 +213,7 @@ def _scales(moments: Moments) -> Floats:
 
 
 def _rescale(matrix: Matrix, means: Floats, scales: Floats, undoes: bool, source: Data, team: core.Team) -> Any:
-    result, is_finite = core.rescale(core.DenseDesign(matrix, None, False, (0, 0, 0)), means, scales, undoes, team)
+    result, is_finite = core.rescale(core.DenseDesign(matrix), means, scales, undoes, team)
     if not is_finite:
         refuse_matrix(matrix, source)
     return result

@@ -107,4 +107,4 @@ def test_errors(options, message):
 
 
 def test_the_mean_of_the_folds_with_no_penalty():
-    assert LogisticRegressionCV(Cs=[np.inf], cv=2, refit=False).fit(*logits()).C_ == np.inf
+    assert np.inf == LogisticRegressionCV(Cs=[np.inf], cv=2, refit=False).fit(*logits()).C_

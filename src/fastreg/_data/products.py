@@ -47,7 +47,7 @@ def multiply(X: Matrix, coefs: Floats, source: Data) -> Floats:
         vectors = np.vstack([vectors, np.full(X.shape[1], 2.0**-32)])
     with thread_team(X.size) as team:
         if isinstance(X, np.ndarray):
-            products = core.DenseDesign(X, None, False, (0, 0, 0)).products(vectors, team)
+            products = core.DenseDesign(X).products(vectors, team)
         else:
             design = stored_design(X)
             products = (design.correlations if is_by_rows else design.products)(vectors, team)

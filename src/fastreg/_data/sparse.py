@@ -32,11 +32,7 @@ def _from_compressed(X: Any) -> Matrix:
         _refuse("its data is not a vector")
     indices, starts, is_canonical = check_lines(X.indices, X.indptr, len(X.data), n_lines, line_length)
     values = np.require(X.data[: starts[-1]], np.float64, ["C", "A"])
-    if (
-        is_canonical
-        and all(map(_is_plain, (X.data, X.indices), (values, indices), strict=True))
-        and X.indptr.dtype == np.int32
-    ):
+    if is_canonical and _is_plain(X.data, values) and _is_plain(X.indices, indices) and X.indptr.dtype == np.int32:
         return X
     kind = sparse.csr_array if X.format == "csr" else sparse.csc_array
     if starts[-1] < 2**31:

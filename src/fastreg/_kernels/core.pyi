@@ -38,7 +38,11 @@ class Design:
 
 class DenseDesign(Design):
     def __init__(
-        self, X: NDArray[Any], root_weights: Floats | None, centred: bool, typical_rows: tuple[int, int, int]
+        self,
+        X: NDArray[Any],
+        root_weights: Floats | None = None,
+        centred: bool = False,
+        typical_rows: tuple[int, int, int] = ...,
     ) -> None: ...
     def rows(self, start: int, stop: int) -> Floats: ...
 

@@ -191,7 +191,7 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
 
     def _grid(self) -> Floats | AutomaticGrid:
         if self.alphas is None:
-            return check_grid(self.Cs if isinstance(self.Cs, Integral) else self._given_alphas(), self.eps)
+            return check_grid(self._given_alphas() if self._has_Cs() else self.Cs, self.eps)
         if not (isinstance(self.Cs, Integral) and self.Cs == DEFAULT_COUNT):
             raise ValueError("Give alphas or Cs = 1 / alphas, not both.")
         return check_grid(self.alphas, self.eps)
@@ -206,14 +206,15 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
         return 1 / Cs
 
     def _keep_in_scikit_learn_shapes(self, trials: list[FoldTrial], alphas: Floats, l1_ratio: float) -> None:
-        has_Cs = self._has_Cs()
-        has_alphas = not (self.alphas is None or isinstance(self.alphas, Integral))
-        self.alphas_ = (
-            self._given_alphas() if has_Cs else np.array(self.alphas, float, ndmin=1) if has_alphas else alphas
-        )
+        if self._has_Cs():
+            self.alphas_ = self._given_alphas()
+        elif self.alphas is None or isinstance(self.alphas, Integral):
+            self.alphas_ = alphas
+        else:
+            self.alphas_ = np.array(self.alphas, float, ndmin=1)
         self._order, self._fold_paths = np.searchsorted(-alphas, -self.alphas_), [trial.paths for trial in trials]
         with np.errstate(divide="ignore"):
-            self.Cs_ = np.array(self.Cs, np.float64) if has_Cs else 1 / self.alphas_
+            self.Cs_ = np.array(self.Cs, np.float64) if self._has_Cs() else 1 / self.alphas_
             self.C_ = float(np.divide(1, self.alpha_))
         self.l1_ratios_, self.l1_ratio_ = np.array([trial.model._l1_ratio() for trial in trials]), float(l1_ratio)
         self.scores_ = self._by_fold([trial.scores.T for trial in trials])

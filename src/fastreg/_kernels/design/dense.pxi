@@ -63,7 +63,7 @@ cdef class DenseDesign(Design):
     cdef Py_ssize_t row_step, column_step  # in elements
     cdef bint single, is_foreign, by_rows
 
-    def __cinit__(self, X, root_weights, bint centred, tuple typical_rows, columns=None):
+    def __cinit__(self, X, root_weights=None, bint centred=False, tuple typical_rows=(0, 0, 0), columns=None):
         cdef Py_ssize_t j, p
         PyObject_GetBuffer(X, &self.view, PyBUF_STRIDED_RO)
         self.source, self.column_array, self.columns = X, columns, <Py_ssize_t*>address(columns)

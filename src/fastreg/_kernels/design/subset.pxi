@@ -42,7 +42,7 @@ cdef Design reweigh_columns(Design design, features, factors, bint as_gram, Team
 cdef DenseDesign dense_columns(DenseDesign design, features, roots):
     columns = features if design.column_array is None else design.column_array[features]
     is_everything = len(columns) == design.view.shape[1]
-    cdef DenseDesign chosen = DenseDesign(design.source, roots, False, (0, 0, 0), None if is_everything else columns)
+    cdef DenseDesign chosen = DenseDesign(design.source, roots, columns=None if is_everything else columns)
     chosen.centred = design.centred
     np.take(design.shift, features, out=chosen.shift)
     np.take(design.offset, features, out=chosen.offset)
@@ -59,7 +59,7 @@ cdef DenseDesign copy_of(DenseDesign design, Team team):
     cdef CopyJob job = CopyJob(<void*>design, out, count_shares(seconds, n if design.by_rows else p))
     with nogil:
         team.run(copy_share, &job, job.n_tasks, seconds)
-    cdef DenseDesign copied = DenseDesign(cells if by_rows else cells.T, design.root_weights, False, (0, 0, 0))
+    cdef DenseDesign copied = DenseDesign(cells if by_rows else cells.T, design.root_weights)
     copied.centred = design.centred
     return copied
 

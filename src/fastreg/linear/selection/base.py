@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -79,8 +78,3 @@ class CrossValidated(BaseEstimator):
 def forget(estimator: BaseEstimator, *names: str) -> None:
     for name in names:
         vars(estimator).pop(name, None)
-
-
-def stack_trials(arrays: list[np.ndarray]) -> np.ndarray:
-    """With a first axis of trials only where there are several."""
-    return arrays[0] if len(arrays) == 1 else np.stack(arrays)

@@ -3,6 +3,8 @@
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from ..._data.arrays import is_dask
 from ..._data.columns import feature_names
 from ..._data.sample import Sample
@@ -15,7 +17,7 @@ from ..base import LinearRegressor
 from ..grid import AutomaticGrid
 from ..least_squares import PenalizedRegressor
 from ..path import finish_path, fitted_at
-from .base import CrossValidated, stack_trials
+from .base import CrossValidated
 from .folds import FoldTrial
 from .regression import BY_NAME, MomentFolds, RegressionFolds, RowFolds
 from .scoring import Scoring
@@ -61,8 +63,8 @@ class CrossValidatedRegressor(LinearRegressor, CrossValidated):
             finish_path(best.path, sample.is_flat, names),
             best.selection_frequency(index),
         )
-        self.alphas_ = stack_trials([trial.alphas for trial in trials]) if isinstance(grid, AutomaticGrid) else grid
-        self.mse_path_ = stack_trials([trial.losses for trial in trials])
+        self.alphas_ = _stack_trials([trial.alphas for trial in trials]) if isinstance(grid, AutomaticGrid) else grid
+        self.mse_path_ = _stack_trials([trial.losses for trial in trials])
         return best.model
 
     def _plan(
@@ -87,3 +89,8 @@ class CrossValidatedRegressor(LinearRegressor, CrossValidated):
         if not (self.scoring is None or (isinstance(self.scoring, str) and self.scoring in BY_NAME)):
             raise ValueError(f"Dask input is scored from its moments. Pass scoring=None, or one of {BY_NAME}.")
         return 5 if self.cv is None else check_count("cv", self.cv, 2)
+
+
+def _stack_trials(arrays: list[np.ndarray]) -> np.ndarray:
+    """With a first axis of trials only where there are several."""
+    return arrays[0] if len(arrays) == 1 else np.stack(arrays)
