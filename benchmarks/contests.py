@@ -4,7 +4,6 @@ fastreg runs at its defaults. A peer runs at the loosest of its tolerances that 
 fastreg's, as a share of the intercept-only model's.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +12,7 @@ from time import perf_counter
 import numpy as np
 from scipy import sparse, special
 from sklearn import linear_model, preprocessing
+from sklearn.utils.extmath import safe_sparse_dot
 
 import baselines
 import fastreg
@@ -35,16 +35,11 @@ class Contest:
         solve, tolerances = self.peers[name]
         goal = self.objective(self.ours()) + self.margin
         for tol in tolerances:
-            call, start = partial(quietly, solve, tol), perf_counter()
+            call, start = partial(solve, tol), perf_counter()
             answer, seconds = call(), perf_counter() - start
             if (is_equal := np.all(self.objective(answer) <= goal)) or seconds > patience:
                 break
         return call, is_equal
-
-
-def quietly(function, *arguments):
-    with warnings.catch_warnings(action="ignore"):
-        return function(*arguments)
 
 
 def answer(model):
@@ -91,6 +86,23 @@ def standardized_lasso(X, y, share):
         return answer(fastreg.Lasso(alpha, standardize=True).fit(X, y))
 
     return Contest(ours, {"scikit-learn": (theirs, GAPS)}, squared_loss(X, y, alpha, 1, scales=scales))
+
+
+def lasso_from_sums(chunks, alpha, tol):
+    """An exact stream: keep the sums of products, and solve on their square root after each chunk."""
+    n, sums, products, coef = 0, 0, 0, None
+    for X, y in chunks:
+        Z = sparse.hstack([X, y[:, None]], "csr") if sparse.issparse(X) else np.column_stack([X, y])
+        n, sums, products = (
+            n + len(y),
+            sums + np.ones(len(y)) @ Z,
+            products + safe_sparse_dot(Z.T, Z, dense_output=True),
+        )
+        centred = products - np.outer(sums, sums / n)
+        root = np.linalg.cholesky(centred + 1e-9 * np.eye(len(sums))).T
+        options = {"alphas": [alpha * n / len(root)], "coef_init": coef, "tol": tol, "check_input": False}
+        coef = linear_model.lasso_path(root[:, :-1], root[:, -1], **options, precompute=False)[1][:, 0]
+    return coef, (sums[-1] - sums[:-1] @ coef) / n
 
 
 def lasso_path(X, y, eps, with_numpy=False):
@@ -144,9 +156,9 @@ def lasso_cv(X, y, eps):
     def curve(library, **more):
         return library.LassoCV(**options, **more).fit(X, y).mse_path_.mean(axis=1)
 
-    exact = quietly(partial(curve, fastreg, tol=1e-10))
+    exact = curve(fastreg, tol=1e-10)
     peers = {"scikit-learn": (lambda tol: curve(linear_model, tol=tol, max_iter=10**5, n_jobs=-1), GAPS)}
-    return Contest(partial(quietly, curve, fastreg), peers, lambda found: np.abs(found - exact).max(), 1e-3)
+    return Contest(partial(curve, fastreg), peers, lambda found: np.abs(found - exact).max(), 1e-3)
 
 
 def ridge_cv(X, y):
@@ -154,7 +166,7 @@ def ridge_cv(X, y):
         return library.RidgeCV(np.geomspace(1e-2, 1e5, 30)).fit(X, y).best_score_
 
     peers = {"scikit-learn": (partial(best_score, linear_model), [1])}
-    return Contest(partial(quietly, best_score, fastreg), peers, np.negative, 1e-5)
+    return Contest(partial(best_score, fastreg), peers, np.negative, 1e-5)
 
 
 def log_loss(X, labels, alphas, l1_ratio):

@@ -9,6 +9,7 @@ import argparse
 import subprocess
 import sys
 import time
+import warnings
 from fnmatch import fnmatch
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -20,7 +21,7 @@ from threadpoolctl import threadpool_limits
 import baselines
 import contests
 import fastreg
-from contests import Contest, quietly, same_result
+from contests import Contest, same_result
 from inputs import classes, regression
 
 PATIENCE = 1  # seconds for one run, after which a peer is not asked for more accuracy
@@ -44,7 +45,7 @@ def probabilities(X, y, count, rows=slice(None)):
     ours = fastreg.LogisticRegression(C=1e-3).fit(X[:2000], classes(y[:2000], count))
     theirs, X = linear_model.LogisticRegression(), X[rows]
     vars(theirs).update({name: getattr(ours, name) for name in ("coef_", "intercept_", "classes_", "n_features_in_")})
-    return same_result(partial(ours.predict_proba, X), scikit_learn=partial(quietly, theirs.predict_proba, X))
+    return same_result(partial(ours.predict_proba, X), scikit_learn=partial(theirs.predict_proba, X))
 
 
 def scaling(X, _, fits, rows=slice(None)):
@@ -55,15 +56,19 @@ def scaling(X, _, fits, rows=slice(None)):
 
 
 def streaming(X, y):
-    """One pass each. Only fastreg's answer is the optimum."""
+    """Ten chunks, with the model brought up to date after each."""
+    chunks = [(X[start:stop], y[start:stop]) for start, stop in pairwise(np.linspace(0, len(y), 11, dtype=int))]
 
     def run(model):
-        for rows in np.array_split(np.arange(len(y)), 10):
-            model.partial_fit(X[rows[0] : rows[-1] + 1], y[rows[0] : rows[-1] + 1])
+        for chunk in chunks:
+            model.partial_fit(*chunk)
         return contests.answer(model)
 
-    peer = (lambda _: run(linear_model.SGDRegressor(penalty="l1", alpha=0.01, eta0=1e-3))), [1]
-    return Contest(lambda: run(fastreg.Lasso(0.01)), {"scikit-learn, SGD": peer}, contests.squared_loss(X, y, 0.01, 1))
+    peers = {
+        "scikit-learn, SGD": (lambda _: run(linear_model.SGDRegressor(penalty="l1", alpha=0.01, eta0=1e-3)), [1]),
+        "NumPy sums, scikit-learn": (partial(contests.lasso_from_sums, chunks, 0.01), contests.GAPS),
+    }
+    return Contest(lambda: run(fastreg.Lasso(0.01)), peers, contests.squared_loss(X, y, 0.01, 1))
 
 
 def network(X, y, predicts=None):
@@ -71,7 +76,7 @@ def network(X, y, predicts=None):
 
     def prepare(library):
         model = library.MLPClassifier((100, 30), "tanh", max_iter=2, random_state=0)
-        fit = partial(quietly, model.fit, X, classes(y, 4))
+        fit = partial(model.fit, X, classes(y, 4))
         return fit if predicts is None else partial(fit().predict_proba, X[predicts])
 
     theirs = prepare(neural_network)
@@ -191,6 +196,7 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], help='such as "ridge*" or "*CSR"')
     parser.add_argument("--chart")
     arguments, make = parser.parse_args(), lru_cache(1)(regression)
+    warnings.simplefilter("ignore")  # peers stop early on purpose
     cells = [(shape, name) for name, (_, shapes) in CALLS.items() for shape in shapes]
     ratios = {name: [] for name in CALLS}
     for shape, name in sorted(cells, key=lambda cell: cell[0]):
