@@ -6,7 +6,9 @@
 
 cimport cython
 
-cdef double LONGEST_PULL = 1e3  # on a row's eta: where the curvature has vanished but the residual has not
+# How far a row may pull its eta, where its curvature has vanished but its residual has not. One such row would have
+# the line search cut the whole step short, so damping shortens that, down to the second length.
+cdef double LONGEST_PULL = 1e3, DAMPED_PULL = 4
 cdef double LEAST_CURVATURE = 1e-14  # as a share of all rows' together; less would be lost in rounding
 cdef double ROUNDED_ONE = 1 + 1e-14  # so that 1 - p is never too small, even where p has been rounded to 1
 cdef double UNSWUNG_PATIENCE = 8  # a model is kept this much longer while no curvature has swung
@@ -112,11 +114,12 @@ cdef class QuadraticModel:
         cdef const double* curvature = self.predictor.curvature + k * n
         cdef const double* residual = self.predictor.residual + k * n
         cdef double coupling = self.predictor.n_outputs > 1, least
+        cdef double stiffness = clip(self.damping, 1 / LONGEST_PULL, 1 / DAMPED_PULL)
         result = empty(n)
         cdef double* out = address(result)
         with nogil:
             for i in range(n):
-                out[i] = max(curvature[i] * (ROUNDED_ONE - coupling * curvature[i]), fabs(residual[i]) / LONGEST_PULL)
+                out[i] = max(curvature[i] * (ROUNDED_ONE - coupling * curvature[i]), fabs(residual[i]) * stiffness)
             least = (LEAST_CURVATURE + self.damping / n) * total(n, out) + FLAT
             for i in range(n):
                 out[i] = sqrt(max(out[i], least))
