@@ -20,6 +20,7 @@ cdef object empty = np.empty, zeros = np.zeros
 
 cdef enum:
     LINE = 8  # doubles in a cache line, and in the widest vector
+    SMALL_BLOCK = 1 << 20  # doubles; up to here a buffer grows faster, for new pages cost more than spare ones
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
@@ -84,7 +85,7 @@ cdef class Arena:
         """Make room for `count` values in a buffer, of which the first `kept` stay as they are."""
         cdef double* larger
         if count > buffer.capacity or buffer.data == NULL:
-            count = max(count, 2 * buffer.capacity)
+            count = max(count, 2 * buffer.capacity, min(4 * buffer.capacity, <Py_ssize_t>SMALL_BLOCK))
             larger = self.take(count)
             if kept:
                 copy(kept, buffer.data, larger)

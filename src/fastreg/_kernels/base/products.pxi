@@ -10,6 +10,8 @@ cdef enum:
     # on panels of the triangle then runs half as fast again as `syrk`.
     PANEL = 16
     PANEL_LIMIT = 512
+    FEW_VECTORS = 3  # up to here, one product each is quicker than one for all, for which BLAS packs the matrix
+    THIN = 12  # columns, up to which loops should run down them, and dot products are quicker than `syrk`
     MIRROR_BAND = 64  # rows in a task
     TILE_DEPTH = 2048  # rows between looks for Ctrl-C
 
@@ -48,12 +50,14 @@ cdef inline Matrix transposed(Matrix a) noexcept nogil:
 
 cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize_t stride) noexcept nogil:
     """out = a.T @ b + keep * out"""
+    cdef Py_ssize_t k
     cdef bint suits_gemm = HAS_AVX512 and min(a.rows, a.columns) > 2 * PANEL  # even for one vector
-    if b.columns == 1 and not b.by_rows and a.rows and not suits_gemm:
-        if a.by_rows:
-            gemv(b"N", a.columns, a.rows, 1, a.data, a.stride, b.data, keep, out)
-        else:
-            gemv(b"T", a.rows, a.columns, 1, a.data, a.stride, b.data, keep, out)
+    if b.columns <= FEW_VECTORS and not b.by_rows and a.rows and not suits_gemm:
+        for k in range(b.columns):
+            if a.by_rows:
+                gemv(b"N", a.columns, a.rows, 1, a.data, a.stride, b.data + k * b.stride, keep, out + k * stride)
+            else:
+                gemv(b"T", a.rows, a.columns, 1, a.data, a.stride, b.data + k * b.stride, keep, out + k * stride)
         return
     gemm(
         b"N" if a.by_rows else b"T", b"T" if b.by_rows else b"N", a.columns, b.columns, a.rows,
@@ -62,12 +66,19 @@ cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize
 
 
 cdef inline bint suits_panels(Py_ssize_t columns) noexcept nogil:
-    return HAS_AVX512 and columns <= PANEL_LIMIT
+    return HAS_AVX512 and THIN < columns <= PANEL_LIMIT
 
 
 cdef void multiply_self(Matrix a, double keep, double* out, Py_ssize_t stride) noexcept nogil:
     """The upper triangle of out = a.T @ a + keep * out"""
-    cdef Py_ssize_t start, width
+    cdef Py_ssize_t i, j, start, width
+    cdef double product
+    if a.columns <= THIN and not a.by_rows:
+        for j in range(a.columns):
+            for i in range(j + 1):
+                product = dot(a.rows, a.data + i * a.stride, a.data + j * a.stride)
+                out[j * stride + i] = product + keep * out[j * stride + i] if keep else product
+        return
     if not (a.by_rows and suits_panels(a.columns) and a.rows <= 128):
         syrk(b"U", b"N" if a.by_rows else b"T", a.columns, a.rows, 1, a.data, a.stride, keep, out, stride)
         return

@@ -4,7 +4,6 @@ cdef enum:
     SOLVE_BLOCK = 64  # columns of the factor between two meetings of the team
     FACTOR_BLOCK = 128  # rows that join the factor at once
     SMALL_FACTOR = 384  # up to here a factor stays in one core's cache, and one BLAS call is quicker
-    FEW_VECTORS = 3  # up to here, one product each is quicker than one for all
 
 cdef struct SubstitutionJob:
     Matrix below  # what lies under one diagonal block of the factor
@@ -95,3 +94,39 @@ cdef int append_rows(Team team, Square lower, Py_ssize_t first, Matrix border) e
                 lower.data[i * lower.stride + first + j] = border.data[j * border.stride + i]
         syrk(b"L", b"T", count, first, -1, border.data, border.stride, 1, corner, lower.stride)
     return cholesky(count, corner, lower.stride)
+
+
+cdef void finish_panel(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """below = below @ inv(corner.T), for a block of rows"""
+    cdef Matrix* below = <Matrix*>context
+    cdef Py_ssize_t top = index * FACTOR_BLOCK, rows = min(<Py_ssize_t>FACTOR_BLOCK, below.rows - top)
+    solve_lower_right(rows, below.columns, below.data - below.columns, below.stride, below.data + top)
+
+
+cdef void subtract_panel(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """rest -= below @ below.T, for a block of columns from the diagonal down"""
+    cdef Matrix* below = <Matrix*>context
+    cdef Py_ssize_t left = index * FACTOR_BLOCK, width = min(<Py_ssize_t>FACTOR_BLOCK, below.rows - left)
+    cdef Py_ssize_t stride = below.stride
+    cdef double* rows = below.data + left
+    cdef double* out = rows + (below.columns + left) * stride
+    syrk(b"L", b"N", width, below.columns, -1, rows, stride, 1, out, stride)
+    gemm(b"N", b"T", below.rows - left - width, width, below.columns, -1, rows + width, stride, rows, stride,
+         1, out + width, stride)
+
+
+cdef int factor_in_place(Team team, Square lower, Py_ssize_t size) except -1 nogil:
+    """Factor a lower triangle, a panel of columns at a time. Return whether it is positive definite."""
+    cdef Py_ssize_t start, width, n_blocks
+    cdef double* corner
+    cdef Matrix below
+    cdef double seconds
+    for start from 0 <= start < size by FACTOR_BLOCK:
+        width, corner = min(<Py_ssize_t>FACTOR_BLOCK, size - start), lower.data + start * (lower.stride + 1)
+        if not cholesky(width, corner, lower.stride):
+            return False
+        below = Matrix(corner + width, size - start - width, width, lower.stride, False)
+        n_blocks, seconds = blocks_in(below.rows, FACTOR_BLOCK), SECONDS_PER_FLOP * width * below.rows
+        team.run(finish_panel, &below, n_blocks, seconds * width)
+        team.run(subtract_panel, &below, n_blocks, seconds * below.rows)
+    return True

@@ -2,7 +2,6 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
-from cython cimport floating
 from libc.limits cimport INT_MAX
 
 cdef enum:
@@ -14,17 +13,12 @@ cdef enum:
     TILE_CELLS = (DEPTH_BY_COLUMNS + LINE) * STRIP_BY_COLUMNS  # the larger of the two, with padding
     TASK_CELLS = 1 << 17  # enough work to be worth claiming
     MOST_LANES = 16  # groups of rows that are summed apart, where the columns are too few to share out
-    GATHER_GROUP = 32
+    GATHER_GROUP = 32  # columns in a task; or rows, where those are contiguous
     STREAMED_VECTORS = 24  # up to here, with the vectors on the left, BLAS reads X at an even pace: a fifth faster
 
 # BLAS may read a float64 column in place while its squared mean is within this factor of its variance: centring
 # implicitly then loses about one digit.
 cdef double MILD_OFFSET = 256
-
-
-cdef struct Strides:
-    Py_ssize_t row, column  # in elements
-    const Py_ssize_t* columns  # which to take; NULL for one after another
 
 
 cdef struct CorrelationJob:
@@ -157,7 +151,7 @@ cdef class DenseDesign(Design):
         for j in range(chosen.size):
             chosen.columns[j] = Column(chosen.storage.data + j * stride, NULL, self.n_rows, 0)
         cdef double seconds = (LINE if self.by_rows else 1) * SECONDS_PER_CELL * count * self.n_rows
-        return team.run(gather_group, &job, blocks_in(count, GATHER_GROUP), seconds)
+        return team.run(gather_group, &job, blocks_in(self.n_rows if self.by_rows else count, GATHER_GROUP), seconds)
 
     cdef void move(self, Gathered* chosen, Py_ssize_t source, Py_ssize_t position) noexcept nogil:
         copy(self.n_rows, chosen.columns[source].values, <double*>chosen.columns[position].values)
@@ -166,7 +160,7 @@ cdef class DenseDesign(Design):
         cdef Matrix columns = Matrix(chosen.storage.data, self.n_rows, chosen.size, padded(self.n_rows), False)
         return extend_gram(team, columns, first, gram, 0, True)
 
-    cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
+    cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team _team) except -1 nogil:
         cdef Py_ssize_t k, n = self.n_rows, stride = padded(n)
         cdef double* residuals = arena.reserve(&batch.scratch, stride * batch.count)
         for k in range(batch.count):
@@ -176,7 +170,8 @@ cdef class DenseDesign(Design):
                  1, residuals, stride)
         for k in range(batch.count):
             batch.residual_squares[k] = dot(n, residuals + k * stride, residuals + k * stride)
-        return self.correlate(Matrix(residuals, n, batch.count, stride, False), batch.gradients, NULL, arena, team)
+        batch.residuals = Matrix(residuals, n, batch.count, stride, False)
+        return 0
 
     cdef int correlate(self, Matrix vectors, double* out, double* squares, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t i, k, n = self.n_rows, p = self.n_features, size = p * vectors.columns
@@ -258,37 +253,6 @@ cdef void apply_cells(void* context, Py_ssize_t index, Worker* worker) noexcept 
         axpy(values.rows, job.coefs.data[cell], values.data, job.out + cell // p * n + row)
 
 
-cdef void centre_tile(
-    const floating* source, Strides strides, DenseDesign design, Py_ssize_t column, const double* roots, Matrix tile
-) noexcept nogil:
-    cdef Py_ssize_t i, j, ahead, row_step = strides.row, column_step = strides.column
-    cdef const double* shifts = design.shifts + column
-    cdef const double* offsets = design.offsets + column
-    cdef double* out = tile.data
-    cdef const Py_ssize_t* columns = strides.columns
-    cdef const floating* line
-    cdef double root, shift, offset
-    if tile.by_rows and columns:
-        for i in range(tile.rows):
-            root, line = roots[i] if roots else 1, source + i * row_step
-            for j in range(tile.columns):
-                out[i * tile.stride + j] = (line[columns[j] * column_step] - shifts[j] - offsets[j]) * root
-    elif tile.by_rows:
-        ahead = tile.columns if row_step > 2 * tile.columns else 0  # the processor does not see distant rows coming
-        for i in range(tile.rows):
-            root = roots[i] if roots else 1
-            for j from 0 <= j < ahead by 64 // sizeof(floating):
-                prefetch(source + (i + 2) * row_step + j)
-            for j in range(tile.columns):
-                out[i * tile.stride + j] = (source[i * row_step + j * column_step] - shifts[j] - offsets[j]) * root
-    else:
-        for j in range(tile.columns):
-            shift, offset, line = shifts[j], offsets[j], source + (columns[j] if columns else j) * column_step
-            for i in range(tile.rows):
-                root = roots[i] if roots else 1
-                out[j * tile.stride + i] = (line[i * row_step] - shift - offset) * root
-
-
 cdef void sum_lanes(const double* lanes, Py_ssize_t n_lanes, Py_ssize_t size, double* out) noexcept nogil:
     cdef Py_ssize_t lane
     memmove(out, lanes, size * sizeof(double))
@@ -307,18 +271,17 @@ cdef void add_squares(Matrix tile, double* squares) noexcept nogil:
             squares[j] += dot(tile.rows, tile.data + j * tile.stride, tile.data + j * tile.stride)
 
 
-cdef void gather_group(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef void gather_group(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
     cdef GatherJob* job = <GatherJob*>context
-    cdef Py_ssize_t j, row, rows, n = (<DenseDesign>job.design).n_rows, first = job.first + index * GATHER_GROUP
-    cdef Py_ssize_t depth = 64 if (<DenseDesign>job.design).by_rows else 1 << 16  # neighbours share cache lines
+    cdef Py_ssize_t j, row = 0, rows = (<DenseDesign>job.design).n_rows, first = job.first, last = job.chosen.size
     cdef double* out
-    for row from 0 <= row < n by depth:
-        rows = min(depth, n - row)
-        for j in range(first, min(first + GATHER_GROUP, job.chosen.size)):
-            out = <double*>job.chosen.columns[j].values + row
-            (<DenseDesign>job.design).load(row, job.chosen.features[j], Matrix(out, rows, 1, rows, False), True)
-        if is_stopped(worker):
-            return
+    if (<DenseDesign>job.design).by_rows:
+        row, rows = index * GATHER_GROUP, min(<Py_ssize_t>GATHER_GROUP, rows - index * GATHER_GROUP)
+    else:
+        first, last = first + index * GATHER_GROUP, min(first + (index + 1) * GATHER_GROUP, last)
+    for j in range(first, last):
+        out = <double*>job.chosen.columns[j].values + row
+        (<DenseDesign>job.design).load(row, job.chosen.features[j], Matrix(out, rows, 1, rows, False), True)
 
 
 cdef inline void correlate_tile(Matrix tile, Matrix vectors, bint adds, double* out, Py_ssize_t stride) noexcept nogil:

@@ -34,6 +34,7 @@ cdef struct Batch:
     Py_ssize_t count
     double* coefs  # (gathered.size, count)
     double* gradients  # (n_features, count): A.T @ residual
+    Matrix residuals  # a column for each solution and output; none where only moments are at hand
     double* residual_squares  # (count,)
     Buffer scratch
 
@@ -78,7 +79,7 @@ cdef class Design:
             raise NotImplementedError
 
     cdef int evaluate(self, Gathered* chosen, Target* target, Batch* batch, Arena arena, Team team) except -1 nogil:
-        """Find each residual's squared length, and its correlation with every column."""
+        """Find a batch's residuals and their squared lengths. Without rows, find its gradients in their stead."""
         with gil:
             raise NotImplementedError
 

@@ -5,6 +5,7 @@ cimport cython
 cdef enum:
     SHALLOW_BLOCK = 64  # rows at a time for `gemm` on panels; twice that where the sums outgrow the cache
     DEEP_BLOCK = 256  # rows at a time for `syrk`
+    KERNEL_WIDTH = 4  # BLAS takes longer over a ragged edge than over columns of zeros
     SHARED_BLOCK = 1024  # rows at a time when the threads share one block
 
 
@@ -13,6 +14,7 @@ cdef struct MomentsJob:
     void* y  # may be NULL
     const double* scales  # NULL, unless the sum runs over the columns of X, each times its scale
     Py_ssize_t length  # of the sum
+    Py_ssize_t width  # of a lane's block, before zeros pad it
     Py_ssize_t n_lanes, depth
     Square sums  # the lanes' matrices, one after another
     Matrix block  # the block that all threads share, and its first row
@@ -52,9 +54,11 @@ cdef void sum_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogi
     cdef Matrix block = job.block
     cdef double* sums = job.sums.data + lane * block.columns * job.sums.stride
     block.data = worker.scratch.data
+    if job.width < block.columns:
+        clear(block.stride * (min(job.depth, bottom - top) if block.by_rows else block.columns), block.data)
     for row from top <= row < bottom by job.depth:
         block.rows = min(job.depth, bottom - row)
-        load_rows(job, row, block)
+        load_rows(job, row, submatrix(block, 0, block.rows, 0, job.width))
         multiply_self(block, row > top, sums, job.sums.stride)
         if (row - top) % SHARED_BLOCK == 0 and is_stopped(worker):
             return
@@ -87,11 +91,13 @@ cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) excep
             team.run(load_share, job, blocks_in(job.block.rows, DEEP_BLOCK), SECONDS_PER_CELL * width * job.depth)
             extend_gram(team, job.block, 0, out, j > 0, False)
         return 0
-    job.sums = Square(arena.take(job.n_lanes * width * padded(width)), padded(width))
-    job.block.by_rows |= suits_panels(width)
+    job.width, job.block.columns = width, blocks_in(width, KERNEL_WIDTH) * KERNEL_WIDTH if width > THIN else width
+    job.sums = Square(arena.take(job.n_lanes * job.block.columns * padded(width)), padded(width))
+    job.block.by_rows = job.block.by_rows and width > THIN or suits_panels(width)
     cdef Py_ssize_t depth = SHALLOW_BLOCK * (1 + (width > 320)) if suits_panels(width) else DEEP_BLOCK
     team.run(sum_lane, job, job.n_lanes, seconds, shape_block(job, depth))
-    add_triangles(job.sums, job.n_lanes, width, out)
+    add_triangles(job.sums, job.n_lanes, job.block.columns, job.sums)
+    add_triangles(job.sums, 1, width, out)
     return 0
 
 

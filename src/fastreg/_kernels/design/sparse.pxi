@@ -103,10 +103,8 @@ cdef class SparseDesign(Design):
         cdef Py_ssize_t stride = self.n_rows + 1
         cdef ResidualJob job = ResidualJob(<void*>self, chosen, target, batch)
         cdef double* residuals = arena.reserve(&batch.scratch, stride * batch.count)
-        team.run(sparse_residual, &job, batch.count, SECONDS_PER_ENTRY * count_entries(chosen) * batch.count)
-        return self.correlate(
-            Matrix(residuals, self.n_rows, batch.count, stride, False), batch.gradients, NULL, arena, team
-        )
+        batch.residuals = Matrix(residuals, self.n_rows, batch.count, stride, False)
+        return team.run(sparse_residual, &job, batch.count, SECONDS_PER_ENTRY * count_entries(chosen) * batch.count)
 
     cdef int correlate(self, Matrix vectors, double* out, double* squares, Arena arena, Team team) except -1 nogil:
         """The vectors are centred, or the offsets still zero, so the stored entries say it all."""

@@ -53,7 +53,7 @@ cdef class NewtonSolver(InnerSolver):
     cdef int attach(self, WorkingSet working) except -1:
         self.working, self.columns, self.predictor = working, WorkingColumns(working), Predictor()
         self.predictor.prepare(self.columns.base, self.loss, working.arena, working.team)
-        self.stones = Stones(ratio=0.4, rounds=1, at_end=6)
+        self.stones = Stones(ratio=0.3, rounds=1, at_end=6)
         self.model = QuadraticModel(self.columns, self.predictor, self.is_smooth)
         self.search = SpanSearch(self.columns, self.predictor)
         self.intercepts = working.arena.take((1 + LONGEST_BATCH) * self.loss.n_outputs)
@@ -185,10 +185,8 @@ cdef class NewtonSolver(InnerSolver):
             self.predictor.find_residual(vectors + k * size)
             self.misfits[k] = self.predictor.misfit
         self.is_current = True
-        return self.columns.base.correlate(
-            Matrix(vectors, n, batch.count * self.loss.n_outputs, n, False), batch.gradients, NULL,
-            self.working.arena, self.working.team,
-        )
+        batch.residuals = Matrix(vectors, n, batch.count * self.loss.n_outputs, n, False)
+        return 0
 
     cdef Misfit recall(self, const Batch* batch, Py_ssize_t k) noexcept nogil:
         copy(self.loss.n_outputs, self.kept_intercepts(k), self.intercepts)

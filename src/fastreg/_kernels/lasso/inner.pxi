@@ -32,7 +32,7 @@ cdef class InnerSolver:
         """The current solution is the batch's k-th."""
 
     cdef int evaluate(self, Batch* batch) except -1 nogil:
-        """Find every feature's gradient, for each solution in a batch."""
+        """As `Design.evaluate`."""
         return 0
 
     cdef Misfit recall(self, const Batch* batch, Py_ssize_t k) noexcept nogil:

@@ -107,9 +107,22 @@ cdef class Candidates:
             for j in range(start, stop):  # this loop vectorizes, and seldom finds anything
                 hits += (fabs(gradient[j]) > alpha * l1[j]) & (slots[j] == OUTSIDE)
             for j in range(start, stop if hits else start):
-                if fabs(gradient[j]) > alpha * l1[j] and slots[j] == OUTSIDE:
-                    self.found[count] = j
-                    count += pull(&self.working.unit, j, gradient[j]) > 0
+                count = self.list_if_moved(j, gradient[j], alpha, count)
+        return count
+
+    cdef Py_ssize_t find_suspects(self, const double* gradient, double alpha, Screen screen) noexcept nogil:
+        """Likewise, for a gradient in which a screen has cleared most."""
+        cdef Py_ssize_t j, count = 0
+        for j in screen.suspects[:screen.n_suspects]:
+            count = self.list_if_moved(j, gradient[j], alpha, count)
+        return count
+
+    cdef inline Py_ssize_t list_if_moved(
+        self, Py_ssize_t j, double gradient, double alpha, Py_ssize_t count
+    ) noexcept nogil:
+        if fabs(gradient) > alpha * self.working.unit.l1[j] and self.working.slots[j] == OUTSIDE:
+            self.found[count] = j
+            count += pull(&self.working.unit, j, gradient) > 0
         return count
 
 

@@ -28,6 +28,8 @@ cdef class PathSolver:
     cdef WorkingSet working
     cdef Candidates candidates
     cdef InnerSolver inner
+    cdef Design columns  # the design, once for all outputs
+    cdef Screen screen  # None until a batch can use one
     cdef Trace trace
     cdef double goal
     cdef Py_ssize_t most_rounds, largest_set
@@ -60,6 +62,7 @@ cdef class PathSolver:
         exclude_twins(design, &self.working.target, &self.working.unit, self.working.slots, self.working.arena)
         self.candidates, self.inner = Candidates(self.working), LeastSquaresSolver() if inner is None else inner
         self.inner.attach(self.working)
+        self.columns = (<StackedDesign>design).base if isinstance(design, StackedDesign) else design
         self.goal, self.most_rounds = tol * self.working.target.square / 2, most_rounds
         self.batch.residual_squares, self.gradient = self.residual_squares, self.working.target.correlations
         with nogil:
@@ -112,7 +115,7 @@ cdef class PathSolver:
                 self.first_rounds = self.rounds[0]
             copy(size, self.working.coef, self.batch.coefs)
             self.inner.keep(0)
-            self.evaluate()
+            self.evaluate(&alpha)
         return 0
 
     cdef double least_alpha(self, const double* l1) noexcept nogil:
@@ -198,7 +201,10 @@ cdef class PathSolver:
         self.inner.follow_slots()
         if self.candidates.seated > self.largest_set:
             return False
+        cdef Py_ssize_t first = self.working.chosen.size
         self.working.grow(self.candidates.seated)
+        if self.has_estimates() and self.gradient != self.candidates.newer:  # the batch was cut short
+            self.screen.make_true(self.working.chosen.features + first, self.candidates.seated - first)
         return True
 
     cdef int open_batch(self, Py_ssize_t count) except -1 nogil:
@@ -222,14 +228,35 @@ cdef class PathSolver:
                 break
         return 0
 
-    cdef int evaluate(self) except -1 nogil:
+    cdef int evaluate(self, const double* alphas) except -1 nogil:
         cdef Py_ssize_t p = self.working.design.n_features
         self.gradient = self.batch.gradients = self.working.arena.reserve(&self.gradients, self.batch.count * p)
-        return self.inner.evaluate(&self.batch)
+        self.inner.evaluate(&self.batch)
+        if self.screen is None and self.suits_screen():
+            with gil:
+                self.screen = Screen(self.working, self.columns)
+        if self.screen is not None:
+            return self.screen.find_gradients(&self.batch, alphas)
+        if self.columns.has_rows:
+            self.columns.correlate(
+                self.batch.residuals, self.batch.gradients, NULL, self.working.arena, self.working.team
+            )
+        return 0
+
+    cdef inline bint has_estimates(self) noexcept nogil:
+        return self.screen is not None and self.screen.has_estimates
+
+    cdef bint suits_screen(self) noexcept nogil:
+        """Its bound is of little use for a sparse column, which meets only a small part of a residual."""
+        cdef bint is_dense = self.columns.has_rows and not self.columns.is_sparse
+        return (
+            is_dense and self.batch.count > FEW_VECTORS and not self.working.holds_all
+            and SCREENED_FEATURES <= self.columns.n_features == self.working.design.n_features
+        )
 
     cdef int evaluate_for(self, const double* alphas) except -1 nogil:
         self.candidates.before_batch(self.batch.count)
-        self.evaluate()
+        self.evaluate(alphas)
         self.candidates.after_batch(&self.batch, alphas)
         return 0
 
@@ -239,7 +266,10 @@ cdef class PathSolver:
         self.gradient = self.batch.gradients + k * self.working.design.n_features
         copy(size, self.batch.coefs + k * size, self.working.coef)
         cdef double rounding = LENIENCE * self.working.rounding()
-        cdef Py_ssize_t count = self.candidates.find_outsiders(self.gradient, alpha)  # the rest add nothing to the gap
+        cdef Py_ssize_t count = (  # the rest add nothing to the gap
+            self.candidates.find_suspects(self.gradient, alpha, self.screen) if self.has_estimates()
+            else self.candidates.find_outsiders(self.gradient, alpha)
+        )
         for i in range(count):
             self.working.seat(size + i, self.candidates.found[i])
         self.working.set_alpha(alpha, size + count)
