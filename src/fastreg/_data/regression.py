@@ -21,6 +21,8 @@ NARROW = 256  # up to this many columns, the Gram matrix costs no more than the 
 SHORT_ROW = 100  # likewise for the entries in a row of CSR, which a working set would first have to transpose
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
 ROUGH_SIDE = 700 if BUILD == "v4" else 450  # of a Gram matrix, from which float32 pays; AVX-512 halves its cost
+# It pays sooner for wide data, which needs a pass for its means in any case, while further passes come from cache.
+CACHED_ROUGH_SIDE, CACHED_CELLS = 0.4 * ROUGH_SIDE, 3_000_000
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
 
@@ -127,7 +129,8 @@ class RowRegression(Regression):
     def suits_rough_gram(self) -> bool:
         """Whether summing in float32 would save more time than the passes take that refine a solution from it."""
         short, long = sorted((self.n_rows, self.n_features))
-        return self.is_dense and short >= ROUGH_SIDE and long >= 2 * short and self.sample.n_targets <= FEW_TARGETS
+        least = CACHED_ROUGH_SIDE if self.n_rows == short and short * long <= CACHED_CELLS else ROUGH_SIDE
+        return self.is_dense and short >= least and long >= 2 * short and self.sample.n_targets <= FEW_TARGETS
 
     @property
     def _sums_rows(self) -> bool:

@@ -17,28 +17,23 @@ cdef class RidgeSystem:
     cdef Team team
 
     def __cinit__(self, const double[:, :] gram, const double[::1] ridge, const unsigned char[::1] used, Team team):
-        cdef Py_ssize_t j, first, size = gram.shape[0], stride = padded(size)
-        cdef Matrix border = Matrix(NULL, 0, 0, stride, False)
+        cdef Py_ssize_t j, size = gram.shape[0], stride = padded(size)
         self.size, self.team, self.arena, self.amplification = size, team, Arena(), INFINITY
-        self.scales = self.arena.take(stride * (1 + size + min(size, <Py_ssize_t>FACTOR_BLOCK)))
-        self.lower, border.data = Square(self.scales + stride, stride), self.scales + stride * (1 + size)
+        self.scales = self.arena.take(stride * (2 + size))
+        self.lower = Square(self.scales + 2 * stride, stride)
         with nogil:
             for j in range(size):
                 self.scales[j] = 1 / sqrt(gram[j, j] + ridge[j]) if used[j] and gram[j, j] + ridge[j] > 0 else 0
-            for first from 0 <= first < size by FACTOR_BLOCK:
-                border.rows = min(first + FACTOR_BLOCK, size)
-                border.columns = border.rows - first
-                for j in range(first, border.rows):
-                    self.scale_column(&gram[j, 0], j, not used[j], border.data + (j - first) * stride)
-                if not append_rows(team, self.lower, first, border):
-                    break
-            else:
-                self.estimate_amplification(border.data)
+            for j in range(size):
+                self.scale_column(&gram[j, 0], j, not used[j])
+            if factor_in_place(team, self.lower, size):
+                self.estimate_amplification(self.scales + stride)
 
-    cdef void scale_column(self, const double* column, Py_ssize_t j, bint unused, double* out) noexcept nogil:
+    cdef void scale_column(self, const double* column, Py_ssize_t j, bint unused) noexcept nogil:
         cdef Py_ssize_t i
         cdef const double* scales = self.scales
-        for i in range(j):
+        cdef double* out = self.lower.data + j * self.lower.stride
+        for i in range(j + 1, self.size):
             out[i] = column[i] * scales[i] * scales[j]
         out[j] = unused or scales[j] > 0
 

@@ -110,7 +110,7 @@ cdef class ConjugateGradients:
         clear(2 * self.design.n_features, self.job.z)
         clear(n, self.image)
         while True:
-            sums = self.sweep()
+            self.sweep(&sums)
             if steps == most_steps or steps and sums.gap <= 2 * aim:
                 return steps
             momentum, decrement, steps = sums.decrement / decrement, sums.decrement, steps + 1
@@ -123,10 +123,10 @@ cdef class ConjugateGradients:
             axpy(n, -self.job.length, self.image, self.residual)
             self.design.centre(self.residual)
 
-    cdef Sums sweep(self) except * nogil:
+    cdef int sweep(self, Sums* whole) except -1 nogil:
         """Make the pass, and leave A @ z as the first of the images."""
         cdef Py_ssize_t lane
-        cdef Sums whole = Sums(0, 0, 0, 0)
+        whole[0] = Sums(0, 0, 0, 0)
         self.team.run(conjugate_lane, &self.job, self.job.n_lanes, 2 * SECONDS_PER_ENTRY * self.design.n_entries)
         self.design.join_lanes(self.job.images, self.job.n_lanes)
         for lane in range(self.job.n_lanes):
@@ -134,4 +134,4 @@ cdef class ConjugateGradients:
             whole.ridge_zz += self.job.sums[lane].ridge_zz
             whole.ridge_zd += self.job.sums[lane].ridge_zd
             whole.gap += self.job.sums[lane].gap
-        return whole
+        return 0
