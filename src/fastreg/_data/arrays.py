@@ -24,7 +24,7 @@ def as_matrix(X: Data, least: type | None = None) -> Matrix:
     if least is None and isinstance(X, np.memmap) and X.dtype.kind in "biuf":
         matrix = np.asarray(X)
     else:
-        matrix = X if sparse.issparse(X) else as_numbers(X, "X", least or np.float32)
+        matrix = X if is_sparse(X) else as_numbers(X, "X", least or np.float32)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be 2-dimensional, but has shape {matrix.shape}. Reshape your data: X.reshape(-1, 1) for a single "
@@ -45,7 +45,7 @@ def as_targets(y: Data, n_rows: int) -> NDArray[Any]:
     """y as a float array of one or two dimensions."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if sparse.issparse(y):
+    if is_sparse(y):
         raise TypeError("y is sparse, but dense data is required. Pass y.toarray().")
     targets = as_numbers(y, "y")
     if targets.ndim not in (1, 2) or targets.size == 0:
@@ -96,6 +96,10 @@ def as_numbers(data: Data, name: str, least: type = np.float32) -> NDArray[Any]:
 
 def has_no_rows(X: Data) -> bool:
     return not is_dask(X) and len(getattr(X, "shape", ())) == 2 and X.shape[0] == 0
+
+
+def is_sparse(data: Data) -> bool:
+    return type(data) is not np.ndarray and sparse.issparse(data)  # which is slow, as a check against an ABC
 
 
 def is_dask(data: Data) -> bool:

@@ -100,4 +100,4 @@ class MomentRegression(Regression):
 
     @cached_property
     def deviations(self) -> Floats:
-        return np.sqrt(np.maximum(self.moments.squares[: self.n_features], 0) / self.weight)
+        return core.deviations(self.moments.squares[: self.n_features], self.weight)

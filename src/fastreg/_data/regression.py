@@ -52,6 +52,7 @@ class Regression:
     correlations: Floats  # A.T @ y, of shape (targets, features)
     target_squares: Floats
     target_means: Floats
+    has_doubts = False  # its rows were made up from moments that had lost digits
 
     @cached_property
     def deviations(self) -> Floats:
@@ -69,10 +70,6 @@ class Regression:
     def intercepts(self, index: int, features: Indices, coefs: Floats) -> Floats:
         """The intercepts that go with one target's coefficients, of shape (features, alphas)."""
         return self.target_means[index] - self.means[features] @ coefs
-
-    def doubts(self, features: Indices, coefs: Floats) -> Floats | float:
-        """By how much the problem itself may be wrong about the objective at coefficients (features, alphas)."""
-        return 0.0
 
     def residual_squares(self, coefs: Floats) -> Floats:
         """|y - A @ w|**2, for coefficients of shape (alphas, targets, features)."""
@@ -119,7 +116,7 @@ class RowRegression(Regression):
         sample.check_underflow("y", self.target_squares, targets.sums)
         self.squares, self.weight = self.design.squares, read.weight
         self.centred, self.sums = read.centred, read.sums
-        self.means, self.target_means = read.shift + read.offset, targets.shift + targets.offset
+        self.means, self.target_means = read.means(), targets.means()
 
     @cached_property
     def source(self) -> core.Design:
@@ -156,7 +153,7 @@ class RowRegression(Regression):
             if (squares < 1e-4 * self.squares).any():  # too many digits cancelled
                 rows, no_targets = replace(self.sample.rows, centred=True), np.empty((0, self.n_rows))
                 squares = rows.described_design(self.sample.X, no_targets, self.team)[0].squares
-        return np.sqrt(np.maximum(squares, 0) / self.weight)
+        return core.deviations(squares, self.weight)
 
     def scales(self) -> Floats:
         self.sample.check_underflow("X", self.squares, self.sums)

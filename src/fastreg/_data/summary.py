@@ -114,13 +114,12 @@ class RootRegression(RowRegression):
     They settle which columns are dependent, but cannot bring back the digits that squaring lost.
     """
 
+    has_doubts = True
+
     def __init__(self, problem: MomentRegression) -> None:
         super().__init__(Sample(*_root(problem), None, centred=False), problem.team, wants_gram=False)
         self.weight, self.deviations = problem.weight, problem.deviations
         self.means, self.target_means = problem.means, problem.target_means
-
-    def doubts(self, features: np.ndarray, coefs: Floats) -> Floats:
-        return EPSILON * (np.sqrt(self.squares[features]) @ np.abs(coefs)) ** 2
 
 
 def _root(problem: MomentRegression) -> tuple[Floats, Floats]:

@@ -32,13 +32,13 @@ def lasso_landmarks(
 ) -> Landmarks:
     """A column cannot enter above the alpha at which it would if it were parallel to the residual."""
     l1, eps = grid_l1(penalty), WIDE_EPS if is_wide else TALL_EPS
-    candidates = penalty.allowed & (l1 > 0) & (squares > 0)
+    candidates = penalty.used & (l1 > 0)
     entry = np.min(np.sqrt(squares[candidates]) / l1[candidates], initial=np.inf) * np.sqrt(residual_square or 1)
     return Landmarks(first, float(entry), eps, eps)
 
 
 def ridge_landmarks(penalty: Penalty, squares: Floats) -> Landmarks:
-    penalized = penalty.allowed & (penalty.l2 > 0) & (squares > 0)
+    penalized = penalty.used & (penalty.l2 > 0)
     halving = squares[penalized] / penalty.l2[penalized] if penalized.any() else np.ones(1)
     first, entry = GRID_START * halving.sum(), halving.min()
     return Landmarks(first, entry, GRID_END, GRID_END * entry / first)

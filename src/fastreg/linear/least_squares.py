@@ -21,7 +21,7 @@ from .base import Fitted, LinearRegressor
 from .grid import AutomaticGrid, Landmarks, lasso_landmarks
 from .path import Path, finish_path
 from .penalty import Penalty, check_shared_options
-from .solvers import solve
+from .solvers import solve, solve_path
 from .solvers.descent import first_alpha
 from .solvers.solutions import Solutions, all_features
 from .stopping import Stopping
@@ -42,9 +42,9 @@ class PenalizedRegressor(LinearRegressor, ABC):
     def _check_parameters(self) -> Stopping:
         return check_shared_options(self)
 
-    def _alphas(self, n_targets: int) -> Floats:
+    def _alphas(self, n_targets: int) -> list[float]:
         """One for all targets, or one for each."""
-        return np.array([check_number("alpha", self.alpha)])
+        return [check_number("alpha", self.alpha)]
 
     def _starts(self, shape: tuple[int, int]) -> Floats | None:
         return None
@@ -84,22 +84,16 @@ class PenalizedRegressor(LinearRegressor, ABC):
 
     def _fit_data(self, data: Sample | Summary, stopping: Stopping, names: Names, starts: Floats | None) -> None:
         """Solve, and only then change the estimator."""
-        action = partial(self._solve, alphas=self._alphas(data.n_targets), stopping=stopping, starts=starts)
+        action = partial(self._solve, self._alphas(data.n_targets), stopping, starts)
         with thread_team(data.size) as team:
             fitted = solve_whole(data, team, self._wants_gram, action)
         self._adopt(fitted, data.is_flat, names)
 
-    def _solve(self, problem: Regression, alphas: Floats, stopping: Stopping, starts: Floats | None) -> Fitted:
-        penalty, n_targets = self._penalty(problem), len(problem.correlations)
-        coefs, intercepts, gaps = np.zeros((n_targets, problem.n_features)), np.empty(n_targets), np.empty(n_targets)
-        solutions = solve(problem, penalty, alphas[:, None], stopping, starts)
-        for index, found in enumerate(solutions):
-            coefs[index, found.features] = found.coefs[:, 0]
-            intercepts[index] = problem.intercepts(index, found.features, found.coefs)[0]
-            gaps[index] = found.gaps[0] * penalty.objective_unit
-        return Fitted(
-            coefs, intercepts, gaps, [max(int(found.rounds[0]), 1) for found in solutions], problem.deviations
-        )
+    def _solve(self, alphas: list[float], stopping: Stopping, starts: Floats | None, problem: Regression) -> Fitted:
+        penalty = self._penalty(problem)
+        coefs, gaps, rounds = solve(problem, penalty, alphas, stopping, starts)
+        intercepts = problem.target_means - coefs.dot(problem.means)
+        return Fitted(coefs, intercepts, gaps * penalty.objective_unit, rounds, problem.deviations)
 
     def _landmarks(self, problem: Regression, is_wide: bool) -> Landmarks:
         penalty, stopping = self._penalty(problem), self._check_parameters()
@@ -128,7 +122,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
 
     def _solve_path(self, problem: Regression, alphas: Floats, starts: Floats | None) -> Path:
         penalty = self._penalty(problem)
-        solutions = solve(problem, penalty, alphas[None], self._check_parameters(), starts)
+        solutions = solve_path(problem, penalty, alphas, self._check_parameters(), starts)
         return build_path(problem, penalty, alphas, solutions)
 
 

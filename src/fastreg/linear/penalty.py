@@ -19,11 +19,16 @@ class Penalty:
     """alpha * (l1 @ |w| + l2 @ w**2 / 2) with low <= w <= high, to be added to the design's RSS / 2."""
 
     table: Floats  # the rows l1, l2, low and high
+    used: np.ndarray  # the mask of columns that are neither constant nor excluded
     l1_ratio: float
     objective_unit: float  # the model's objective, per unit of the design's
     is_bounded: bool  # other than by excluding columns
     l1_scales: Floats | float  # what l1 would be for an l1_ratio of 1
     norm_weights: Floats | float  # of w**2, where the least norm decides among equally good answers
+
+    @property
+    def has_l1(self) -> bool:
+        return self.l1_ratio > 0 and bool(np.count_nonzero(self.l1))
 
     @property
     def l1(self) -> Floats:
@@ -32,11 +37,6 @@ class Penalty:
     @property
     def l2(self) -> Floats:
         return self.table[1]
-
-    @property
-    def allowed(self) -> np.ndarray:
-        """The mask of columns that are not excluded."""
-        return self.table[2] < self.table[3]
 
     def quadratic_weights(self, alpha: float) -> Floats:
         """The weights of w**2 that matter at an alpha with no L1 term."""
@@ -73,7 +73,10 @@ def build_penalty(model: Any, problem: Regression, l1_ratio: float, strength: fl
     if model.standardize:  # to penalize w * deviation is to fit standardized columns
         scales = problem.scales()
     table[0], table[1] = l1_ratio * factors * scales, (1 - l1_ratio) * factors * scales**2
-    return Penalty(table, l1_ratio, objective_unit, is_bounded, factors * scales, scales**2)
+    used = problem.squares > 0.0
+    if model.bounds is not None or model.penalty_factors is not None:
+        used &= table[2] < table[3]
+    return Penalty(table, used, l1_ratio, objective_unit, is_bounded, factors * scales, scales**2)
 
 
 def _check_bounds(bounds: Any, n_features: int) -> tuple[Floats | float, Floats | float]:

@@ -7,7 +7,7 @@ import numpy as np
 from .._data.arrays import as_vector
 from .._data.regression import Regression
 from .._parameters import check_choice
-from .._typing import Data, Floats, Names
+from .._typing import Data, Names
 from .base import Fitted
 from .grid import Landmarks, check_alphas, ridge_landmarks
 from .least_squares import PenalizedRegressor
@@ -85,11 +85,11 @@ class Ridge(PenalizedRegressor):
         """Fit the model, with arguments as in `ElasticNet.fit`. If that fails, the estimator stays as it was."""
         return self._fit(X, y, sample_weight)
 
-    def _alphas(self, n_targets: int) -> Floats:
+    def _alphas(self, n_targets: int) -> list[float]:
         if type(self.alpha) is float or np.ndim(self.alpha) == 0:
             return super()._alphas(n_targets)
         alphas = check_alphas("alpha", self.alpha)
-        return as_vector(alphas, "alpha", n_targets, "target") if len(alphas) > 1 else alphas
+        return (as_vector(alphas, "alpha", n_targets, "target") if len(alphas) > 1 else alphas).tolist()
 
     def _adopt(self, fitted: Fitted, is_flat: bool, names: Names) -> None:
         super()._adopt(fitted, is_flat, names)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._typing import Floats
 from .._warnings import warn
 
 DEFAULT_MAX_ITER = 1000
@@ -16,22 +16,21 @@ class Stopping(NamedTuple):
     max_iter: int
 
 
-def warn_of_gaps(gaps: Floats, null_objective: float, alphas: Floats, stopping: Stopping) -> None:
-    worst = gaps.argmax()
-    if not gaps[worst] <= stopping.tol * null_objective:
+def warn_of_gap(gap: float, null_objective: float, alpha: float, stopping: Stopping) -> None:
+    if not gap <= stopping.tol * null_objective:
         warn(
-            f"The fit at alpha={alphas[worst]:.4g} did not converge: its duality gap is "
-            f"{gaps[worst] / null_objective:.2e} of the intercept-only model's objective, and tol is "
-            f"{stopping.tol:.2e}. Raise max_iter (now {stopping.max_iter}), tol or alpha.",
+            f"The fit at alpha={alpha:.4g} did not converge: its duality gap is {np.divide(gap, null_objective):.2e} "
+            f"of the intercept-only model's objective, and tol is {stopping.tol:.2e}. Raise max_iter (now "
+            f"{stopping.max_iter}), tol or alpha.",
             ConvergenceWarning,
         )
 
 
-def warn_of_doubts(doubts: Floats | float, null_objective: float, stopping: Stopping) -> None:
-    if (worst := doubts if isinstance(doubts, float) else doubts.max()) > stopping.tol * null_objective:
+def warn_of_doubt(doubt: float, null_objective: float, stopping: Stopping) -> None:
+    if doubt > stopping.tol * null_objective:
         warn(
             f"The columns are so nearly dependent that their moments fix the objective only to "
-            f"{worst / null_objective:.2e} of the intercept-only model's, and tol is {stopping.tol:.2e}. Raise alpha "
+            f"{doubt / null_objective:.2e} of the intercept-only model's, and tol is {stopping.tol:.2e}. Raise alpha "
             "or tol, or fit the rows in memory.",
             ConvergenceWarning,
         )

@@ -134,6 +134,14 @@ cdef class Design:
         self.sums, self.fingerprints, self.squares, self.lengths = products[0], products[1], squares, lengths
         return products[2:]
 
+    def means(self):
+        cdef Py_ssize_t j
+        result = empty(self.n_features)
+        cdef double* out = address(result)
+        for j in range(self.n_features):
+            out[j] = self.shifts[j] + self.offsets[j]
+        return result
+
     def adopt_squares(self, squares):
         """Stand in for `describe`, where the pass that built the Gram matrix has already found the offsets."""
         self.squares, self.lengths = squares, address(squares)
@@ -160,6 +168,16 @@ cdef class Design:
         with nogil:
             self.apply(matrix, out, True, arena, team)
         return result
+
+
+def deviations(const double[:] squares, double weight):
+    """Standard deviations, from centred sums of squares that rounding may have left below zero."""
+    cdef Py_ssize_t j
+    result = empty(squares.shape[0])
+    cdef double* out = address(result)
+    for j in range(squares.shape[0]):
+        out[j] = norm(squares[j] / weight)
+    return result
 
 
 cdef inline double arbitrary(uint64_t index) noexcept nogil:

@@ -1,4 +1,4 @@
-# Ridge in closed form: (gram + diag(ridge)) @ w = A.T @ y, or the same system over rows for the dual.
+# Ridge in closed form: (gram + alpha * diag(weights)) @ w = A.T @ y, or the same system over rows for the dual.
 
 cimport cython
 
@@ -8,26 +8,32 @@ cdef enum:
 
 @cython.final
 cdef class RidgeSystem:
-    """The Cholesky factor of gram + diag(ridge), scaled to a unit diagonal. Unknowns not `used` stay at zero."""
+    """The Cholesky factor of that matrix, scaled to a unit diagonal. Unknowns not `used` stay at zero."""
     cdef readonly double amplification  # of rounding errors: about 1 / the least eigenvalue; inf if singular
     cdef Py_ssize_t size
+    cdef const double[:, :] gram  # symmetric, with contiguous rows
+    cdef double* ridge
     cdef double* scales
     cdef Square lower
     cdef Arena arena
     cdef Team team
 
-    def __cinit__(self, const double[:, :] gram, const double[::1] ridge, const unsigned char[::1] used, Team team):
+    def __cinit__(self, const double[:, :] gram, double alpha, weights, used, Team team):
         cdef Py_ssize_t j, size = gram.shape[0], stride = padded(size)
+        cdef const double* diagonal = address(weights)
+        cdef const char* is_used = <char*>address(used)
         self.size, self.team, self.arena, self.amplification = size, team, Arena(), INFINITY
-        self.scales = self.arena.take(stride * (2 + size))
-        self.lower = Square(self.scales + 2 * stride, stride)
+        self.gram, self.scales = gram, self.arena.take(stride * (3 + size))
+        self.ridge, self.lower = self.scales + stride, Square(self.scales + 3 * stride, stride)
         with nogil:
             for j in range(size):
-                self.scales[j] = 1 / sqrt(gram[j, j] + ridge[j]) if used[j] and gram[j, j] + ridge[j] > 0 else 0
+                self.ridge[j] = alpha * diagonal[j]
+                self.scales[j] = gram[j, j] + self.ridge[j]
+                self.scales[j] = 1 / sqrt(self.scales[j]) if is_used[j] and self.scales[j] > 0 else 0
             for j in range(size):
-                self.scale_column(&gram[j, 0], j, not used[j])
+                self.scale_column(&gram[j, 0], j, not is_used[j])
             if factor_in_place(team, self.lower, size):
-                self.estimate_amplification(self.scales + stride)
+                self.estimate_amplification(self.scales + 2 * stride)
 
     cdef void scale_column(self, const double* column, Py_ssize_t j, bint unused) noexcept nogil:
         cdef Py_ssize_t i
@@ -63,4 +69,23 @@ cdef class RidgeSystem:
             for k in range(count):
                 for j in range(size):
                     x[k * size + j] *= self.scales[j]
+        return result
+
+    def gains(self, const double[:, :] sides, solutions):
+        """What a Newton step from each of some contiguous solutions would still take off the objective."""
+        cdef Py_ssize_t j, k, size = self.size, count = sides.shape[0]
+        cdef Py_ssize_t stride = max(size, self.gram.strides[0] // <Py_ssize_t>sizeof(double))
+        result, slopes = empty(count), empty(count * size)
+        cdef double* out = address(result)
+        cdef double* slope = address(slopes)
+        cdef Matrix w = Matrix(address(solutions), size, count, size, False)
+        with nogil:
+            multiply(Matrix(<double*>&self.gram[0, 0], size, size, stride, False), w, 0, slope, size)
+            for k in range(count):
+                for j in range(size):
+                    slope[k * size + j] += self.ridge[j] * w.data[k * size + j] - sides[k, j]
+                    slope[k * size + j] *= self.scales[j]
+            substitute(self.team, b"N", self.lower, Matrix(slope, size, count, size, False))
+            for k in range(count):
+                out[k] = dot(size, slope + k * size, slope + k * size) / 2
         return result

@@ -34,7 +34,6 @@ class LeaveOneOutTrial(Trial):
         n, n_targets = problem.n_rows, len(problem.correlations)
         self.model, self.problem, self.scoring, self.keeps_results = model, problem, scoring, keeps_results
         self.penalty, self.per_target, self.least_alpha = model._penalty(problem), per_target, np.inf
-        self.used = self.penalty.allowed & (problem.squares > 0)
         self.scores, self.errors = np.empty((0, n_targets)), np.empty(0)
         self.results = np.empty((n, n_targets, 0))
         if self.penalty.is_bounded:
@@ -58,7 +57,7 @@ class LeaveOneOutTrial(Trial):
     def _decompose(self, least_alpha: float) -> Spectrum:
         problem = self.problem
         is_too_large = not problem.is_dense and min(problem.sample.X.shape) > WIDEST_GRAM
-        if is_too_large or not (spectrum := decompose(problem, self.penalty, self.used, least_alpha)):
+        if is_too_large or not (spectrum := decompose(problem, self.penalty, least_alpha)):
             raise ValueError(
                 f"Leave-one-out needs a dense decomposition, which is out of reach for this sparse X of shape "
                 f"{problem.sample.X.shape}. Pass cv=5, say."

@@ -12,6 +12,7 @@ import numpy as np
 from ..._data.regression import EPSILON, Regression, RowRegression
 from ..._kernels import core
 from ..._typing import Floats, Indices
+from ..penalty import Penalty
 from .dual import Dual
 
 # By how much a factor may amplify rounding errors:
@@ -24,22 +25,21 @@ SLOWEST_RATE, FASTEST_RATE = 0.02, 1e-6
 
 
 def solve_primal(
-    problem: Regression, ridge: Floats, used: np.ndarray, targets: Indices | slice, is_rough: bool
+    problem: Regression, penalty: Penalty, alpha: float, targets: Indices | slice, is_rough: bool
 ) -> tuple[Floats, Floats] | None:
-    """w = inv(A.T @ A + diag(ridge)) @ A.T @ y. The gap is what a Newton step would still gain."""
+    """w = inv(A.T @ A + alpha * D) @ A.T @ y. The gap is what a Newton step would still gain."""
     rows, correlations = problem if isinstance(problem, RowRegression) else None, problem.correlations[targets]
     gram = rows.rough_gram() if rows and is_rough else problem.gram()
-    system = core.RidgeSystem(gram, ridge, used, problem.team)
+    system = core.RidgeSystem(gram, alpha, penalty.l2, penalty.used, problem.team)
     if not system.amplification <= (CAN_BE_REFINED if rows else NEEDS_NO_ROWS):
         return None
     coefs = system.solve(correlations)
     if not rows or not (is_rough or _refining_steps(system)):
-        slopes = correlations - coefs @ gram - ridge * coefs
-        return coefs, _row_dots(slopes, system.solve(slopes)) / 2
+        return coefs, system.gains(correlations, coefs)
 
     def refine() -> Floats:
         residuals = rows.target_values[targets] - rows.source.products(coefs, rows.team)
-        slopes = rows.source.correlations(residuals, rows.team) - ridge * coefs
+        slopes = rows.source.correlations(residuals, rows.team) - alpha * penalty.l2 * coefs
         coefs[:] += (steps := system.solve(slopes))
         return _row_dots(slopes, steps)
 
@@ -48,13 +48,13 @@ def solve_primal(
 
 
 def solve_dual(
-    problem: RowRegression, weights: Floats, used: np.ndarray, alpha: float, targets: Indices | slice, is_rough: bool
+    problem: RowRegression, penalty: Penalty, alpha: float, targets: Indices | slice, is_rough: bool
 ) -> tuple[Floats, Floats] | None:
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
-    if not (dual := Dual.build(problem, weights, used, is_rough)):
+    if not (dual := Dual.build(problem, penalty.quadratic_weights(alpha), penalty.used, is_rough)):
         return None
     n, y = problem.n_rows, dual.project(problem.target_values[targets])
-    system = core.RidgeSystem(dual.kernel(1), np.full(n, alpha), np.ones(n, bool), problem.team)
+    system = core.RidgeSystem(dual.kernel(1), alpha, np.ones(n), np.ones(n, bool), problem.team)
     if not system.amplification <= CAN_BE_REFINED:
         return None
     duals = system.solve(y)
@@ -99,4 +99,4 @@ def _refining_steps(system: core.RidgeSystem) -> int:
 
 
 def _row_dots(first: Floats, second: Floats) -> Floats:
-    return np.abs(np.einsum("ij,ij->i", first, second))
+    return np.abs(np.vecdot(first, second))

@@ -6,11 +6,11 @@ import numpy as np
 
 from ..._data.regression import NeedsRows, Regression, RowRegression
 from ..._kernels import core
-from ..._typing import Floats
+from ..._typing import Floats, Indices
 from ..grid import grid_l1
 from ..penalty import Penalty
 from ..stopping import Stopping
-from .solutions import Solutions, concatenate
+from .solutions import Answer, Solutions, concatenate
 
 # A tall X is summed into its Gram matrix once a working set would hold more than WORKING_SHARE of it and
 # SPARE_CELLS. Up to SWEPT_COLUMNS for each alpha, that is also quicker than a working set of QUICK_SHARE.
@@ -38,7 +38,26 @@ def descend(
             problem.gram()
 
 
-def prepare_descent(problem: Regression, penalty: Penalty, alphas: Floats) -> None:
+def descend_to(
+    problem: Regression,
+    penalty: Penalty,
+    alpha: float,
+    targets: Indices | slice,
+    stopping: Stopping,
+    starts: Floats | None = None,
+) -> Answer:
+    """Solve for some targets at one alpha."""
+    indices = range(len(problem.correlations))[targets] if isinstance(targets, slice) else targets.tolist()
+    answer = Answer(np.zeros((len(indices), problem.n_features)), np.empty(len(indices)), [])
+    for k, index in enumerate(indices):
+        found = descend(problem, index, penalty, np.array([alpha]), stopping, None if starts is None else starts[k])
+        answer.coefs[k].put(found.features, found.coefs)
+        answer.gaps[k] = found.gaps.item()
+        answer.rounds.append(max(found.rounds.item(), 1))
+    return answer
+
+
+def prepare_descent(problem: Regression, penalty: Penalty, alphas: Floats | list[float]) -> None:
     """Sum the rows into a Gram matrix at once, if that will pay over all the targets and alphas."""
     if isinstance(problem, RowRegression) and problem.design.has_rows and problem.can_use_moments:
         n_solves = len(alphas) * len(problem.correlations)

@@ -13,7 +13,7 @@ from ..._warnings import warn
 from ..base import Fitted
 from ..grid import grid_l1
 from ..penalty import Penalty
-from ..stopping import Stopping, warn_of_gaps
+from ..stopping import Stopping, warn_of_gap
 from .redundancy import Redundancy
 from .solutions import Solutions
 
@@ -37,7 +37,7 @@ def solve_by_newton(
             ConvergenceWarning,
         )
     else:
-        warn_of_gaps(gaps, problem.null_loss, alphas, stopping)
+        warn_of_gap(gaps[worst := gaps.argmax()], problem.null_loss, alphas[worst], stopping)
     starts = np.arange(len(problem.correlations) + 1) * problem.n_features
     cuts = features.searchsorted(starts)
     solutions = [

@@ -37,7 +37,8 @@ class Redundancy:
             part, used = problem, features
         if count < problem.n_rows:
             gram = part.gram()[np.ix_(used, used)]
-            if core.RidgeSystem(gram, np.zeros(count), np.ones(count, bool), part.team).amplification < CAN_BE_REFINED:
+            system = core.RidgeSystem(gram, 0, np.ones(count), np.ones(count, bool), part.team)
+            if system.amplification < CAN_BE_REFINED:
                 return None
         if not (small := few_rows(part)):
             return None

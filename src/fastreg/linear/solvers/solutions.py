@@ -1,4 +1,4 @@
-"""What a solver returns for one target, and when it stops."""
+"""What the solvers return."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,19 @@ import numpy as np
 
 from ..._typing import Floats, Indices
 
+EVERY = slice(None)
+
+
+class Answer(NamedTuple):
+    """Some targets' solutions at one alpha. Gaps are in the design's units."""
+
+    coefs: Floats  # (targets, features)
+    gaps: Floats
+    rounds: list[int]  # at least 1
+
 
 class Solutions(NamedTuple):
-    """One target's coefficients at some alphas. Gaps are in the design's units."""
+    """One target's coefficients at some alphas."""
 
     features: Indices  # those that may be non-zero, in order
     coefs: Floats  # (features, alphas)

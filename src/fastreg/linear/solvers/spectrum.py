@@ -98,23 +98,23 @@ class DualSpectrum(Spectrum):
         return self.left[start:stop]
 
 
-def decompose(problem: Regression, penalty: Penalty, used: np.ndarray, least_alpha: float) -> Spectrum | None:
+def decompose(problem: Regression, penalty: Penalty, least_alpha: float) -> Spectrum | None:
     """A spectrum that is accurate down to a positive alpha, by the quickest route. None if that would cost too much."""
     if (short := min(problem.n_rows, problem.n_features)) > MOST_VALUES:
         raise ValueError(f"Many alphas need a decomposition of size {short:,}, and the limit is {MOST_VALUES:,}.")
     spectrum: Spectrum | None = None
     if isinstance(problem, RowRegression) and problem.n_features >= problem.n_rows:
-        spectrum = _from_kernel(problem, penalty.l2, used, least_alpha)
-    elif used.any():
-        spectrum = _from_gram(problem, penalty, used, least_alpha)
-    return spectrum or decompose_carefully(problem, penalty, used, least_alpha)
+        spectrum = _from_kernel(problem, penalty, least_alpha)
+    elif penalty.used.any():
+        spectrum = _from_gram(problem, penalty, least_alpha)
+    return spectrum or decompose_carefully(problem, penalty, least_alpha)
 
 
-def decompose_carefully(problem: Regression, penalty: Penalty, used: np.ndarray, alpha: float) -> Spectrum | None:
+def decompose_carefully(problem: Regression, penalty: Penalty, alpha: float) -> Spectrum | None:
     """A spectrum from the rows themselves, accurate at any scale and rank. None if they are sparse and too many."""
     if not isinstance(problem, RowRegression):
         raise NeedsRows
-    return _from_root(problem, penalty, used, alpha, *small) if (small := few_rows(problem)) else None
+    return _from_root(problem, penalty, alpha, *small) if (small := few_rows(problem)) else None
 
 
 def few_rows(problem: RowRegression) -> tuple[Floats, Floats] | None:
@@ -125,8 +125,8 @@ def few_rows(problem: RowRegression) -> tuple[Floats, Floats] | None:
     return (problem.rows(0, n), problem.target_values) if p > n else problem.triangle
 
 
-def _from_kernel(problem: RowRegression, weights: Floats, used: np.ndarray, least_alpha: float) -> Spectrum | None:
-    if not (dual := Dual.build(problem, weights, used)):
+def _from_kernel(problem: RowRegression, penalty: Penalty, least_alpha: float) -> Spectrum | None:
+    if not (dual := Dual.build(problem, penalty.l2, penalty.used)):
         return None
     values, left = core.eigen(dual.kernel(-1), problem.team)
     if not values[-1] <= widest_spread(values) * (values[dual.basis.shape[1]] + least_alpha):
@@ -137,7 +137,8 @@ def _from_kernel(problem: RowRegression, weights: Floats, used: np.ndarray, leas
     return DualSpectrum(dual, values, left, problem.target_values @ left)
 
 
-def _from_gram(problem: Regression, penalty: Penalty, used: np.ndarray, least_alpha: float) -> Spectrum | None:
+def _from_gram(problem: Regression, penalty: Penalty, least_alpha: float) -> Spectrum | None:
+    used = penalty.used
     gram, correlations = problem.gram()[np.ix_(used, used)], problem.correlations[:, used]
     if penalty.l2[used].min() > 0:
         scales = penalty.l2[used] ** -0.5
@@ -153,15 +154,13 @@ def _from_gram(problem: Regression, penalty: Penalty, used: np.ndarray, least_al
         return None
     columns = np.zeros((len(values), len(used)))
     columns[:, used] = np.sqrt(values)[:, None] * vectors.T * norms
-    return _from_root(problem, penalty, used, least_alpha, columns, (correlations / norms) @ vectors / np.sqrt(values))
+    return _from_root(problem, penalty, least_alpha, columns, (correlations / norms) @ vectors / np.sqrt(values))
 
 
-def _from_root(
-    problem: Regression, penalty: Penalty, used: np.ndarray, alpha: float, columns: Floats, targets: Floats
-) -> Spectrum:
+def _from_root(problem: Regression, penalty: Penalty, alpha: float, columns: Floats, targets: Floats) -> Spectrum:
     """The spectrum of a problem with few rows. It holds for any alpha that is positive if the given one is."""
     weights, norms = penalty.quadratic_weights(alpha), np.sqrt(problem.squares)
-    cut = rank_cut(problem)
+    used, cut = penalty.used, rank_cut(problem)
     free = used & (weights == 0 if alpha else True)
     penalized = used & ~free
     # The unpenalized columns fit what they can, with ties among them broken by their own least norm.
