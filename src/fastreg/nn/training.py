@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # overshoot far and recover, so the bar is lower only for the weights that a fit returns.
 RUNAWAY = 1e6
 WORSE_THAN_UNTRAINED = 10
+TRIED_ROWS = 64  # spread through the data, for a first look at those weights
 
 
 @record("training")
@@ -162,7 +163,8 @@ class Training:
             self.refuse_divergence(math.nan)
         # No epoch's loss reflects the last step, so try some rows. Only all of them can show a divergence.
         limit = WORSE_THAN_UNTRAINED if is_final else RUNAWAY
-        looks_sound = self.loss(self.rows[: self.batch_size if is_final else 1]) <= limit
+        step = math.ceil(len(self.rows) / (TRIED_ROWS if is_final else 1))
+        looks_sound = self.loss(self.rows[::step].copy()) <= limit
         if not looks_sound and self._exceeds(loss := self.loss(self.rows), limit):
             self.refuse_divergence(loss)
         return Layers(*self.layout.unpack(self.parameters))
