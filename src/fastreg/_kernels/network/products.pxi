@@ -24,6 +24,7 @@ cdef extern from *:
     #endif
     """
     int compress_vector(const real* line, int first, int32_t* places, real* values) nogil
+    int trailing_zeros "__builtin_ctzll"(uint64_t bits) nogil
 
 cdef enum:
     PRODUCT_DEPTH = 240  # with AVX-512, OpenBLAS does not pack a product of up to a million multiplications
@@ -126,12 +127,28 @@ cdef void sparse_product(
         combine_rows(a, first, rows, columns, b, out, adds)
 
 
+cdef inline uint32_t nonzero_bits(const real* line) noexcept nogil:
+    """Of 32 values."""
+    cdef uint32_t j, mask = 0
+    for j in range(32):
+        mask |= <uint32_t>(line[j] != <real>0) << j
+    return mask
+
+
 cdef inline Py_ssize_t compress(Py_ssize_t count, const real* line, int32_t* places, real* values) noexcept nogil:
     """List a line's non-zeros, and return their number. It may write up to 16 entries beyond them."""
-    cdef Py_ssize_t j, found = 0, vectors = count // LANES if HAS_AVX512 else 0
-    for j in range(vectors):
-        found += compress_vector(line + j * LANES, j * LANES, places + found, values + found)
-    for j in range(vectors * LANES, count):  # without a branch, which would be mispredicted
+    cdef Py_ssize_t j, first, found = 0, step = LANES if HAS_AVX512 else 64, whole = count - count % step
+    cdef uint64_t mask
+    for first from 0 <= first < whole by step:
+        if HAS_AVX512:
+            found += compress_vector(line + first, first, places + found, values + found)
+            continue
+        mask = nonzero_bits(line + first) | <uint64_t>nonzero_bits(line + first + 32) << 32
+        while mask:
+            j, mask = first + trailing_zeros(mask), mask & (mask - 1)
+            places[found], values[found] = j, line[j]
+            found += 1
+    for j in range(whole, count):  # without a branch, which would be mispredicted
         places[found], values[found] = j, line[j]
         found += line[j] != <real>0
     return found
