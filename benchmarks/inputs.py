@@ -12,13 +12,15 @@ FORMS = {
     "frame": lambda X: pd.DataFrame(X).add_prefix("x"),
     "CSR": sparse.csr_matrix,
     "CSC": sparse.csc_matrix,
+    "CSR-int64": lambda X: sparse.csr_array((X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)), X.shape),
+    "CSR32": lambda X: X.astype(np.float32),
 }
 
 
 def regression(n, p, form="C"):
     """Dense columns share a factor with their neighbour; sparse ones are like words. y has unit variance."""
     rng = np.random.default_rng(0)
-    if form in ("CSR", "CSC"):
+    if form.startswith("CS"):
         rows, columns = np.repeat(np.arange(n), 60), (p ** rng.random(60 * n)).astype(int)
         X = sparse.csr_matrix((rng.random(60 * n) * np.log1p(columns) / 30, (rows, columns - 1)), shape=(n, p))
         signal = X @ rng.standard_normal(p)

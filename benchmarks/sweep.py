@@ -27,24 +27,31 @@ from inputs import classes, regression
 PATIENCE = 1  # seconds for one run, after which a peer is not asked for more accuracy
 TINY, SMALL, THIN = (50, 3, "C"), (1000, 30, "C"), (5_000_000, 3, "C")
 TALL = [(100_000, 100, form) for form in ("C", "F", "C32", "F32", "frame")]
+SQUARISH = [(300, 300, "C"), (2000, 500, "F")]
 MIDDLE = [(1000, 1000, "C"), (10_000, 1000, "F"), (1500, 8000, "C32")]
 WIDE = [(200, 10_000, "C"), (100, 200_000, "F")]
 SPARSE = [(20_000, 50_000, "CSR"), (20_000, 50_000, "CSC"), (200_000, 500, "CSR")]
+OTHER_SPARSE = [(20_000, 50_000, "CSR32"), (20_000, 50_000, "CSR-int64")]
 SMALL_SPARSE = 1000, 3000, "CSC"  # on more, scikit-learn's paths take minutes
 EVERY = [TINY, SMALL, THIN, *TALL, *MIDDLE, *WIDE, *SPARSE]
 SOME = [TINY, SMALL, TALL[0], TALL[3], WIDE[0], SPARSE[0]]
 
 
+def borrowing(model, ours):
+    """A peer's model with fastreg's coefficients."""
+    names = "coef_", "intercept_", "classes_", "n_features_in_", "feature_names_in_"
+    vars(model).update({name: getattr(ours, name) for name in names if hasattr(ours, name)})
+    return model
+
+
 def predicting(X, y, rows=slice(None)):
-    ours, theirs = fastreg.Ridge(1e3).fit(X, y), linear_model.Lasso(1e3).fit(X, y)
-    theirs.coef_, theirs.intercept_, X = ours.coef_, ours.intercept_, X[rows]
-    return same_result(partial(ours.predict, X), scikit_learn=partial(theirs.predict, X))
+    ours, X = fastreg.Ridge(1e3).fit(X, y), X[rows]
+    return same_result(partial(ours.predict, X), scikit_learn=partial(borrowing(linear_model.Lasso(), ours).predict, X))
 
 
 def probabilities(X, y, count, rows=slice(None)):
     ours = fastreg.LogisticRegression(C=1e-3).fit(X[:2000], classes(y[:2000], count))
-    theirs, X = linear_model.LogisticRegression(), X[rows]
-    vars(theirs).update({name: getattr(ours, name) for name in ("coef_", "intercept_", "classes_", "n_features_in_")})
+    theirs, X = borrowing(linear_model.LogisticRegression(), ours), X[rows]
     return same_result(partial(ours.predict_proba, X), scikit_learn=partial(theirs.predict_proba, X))
 
 
@@ -122,20 +129,20 @@ CALLS = {  # name: (how to set it up from X and y, the inputs)
     "lasso positive": (partial(contests.elastic_net, share=0.05, positive=True), SOME),
     "lasso no intercept": (partial(contests.elastic_net, share=0.05, fit_intercept=False), SOME),
     "lasso standardize": (partial(contests.standardized_lasso, share=0.05), SOME[:-1]),
-    "elastic net": (partial(contests.elastic_net, share=0.05, l1_ratio=0.2), SOME),
+    "elastic net": (partial(contests.elastic_net, share=0.05, l1_ratio=0.2), SOME + SQUARISH),
     "lasso path": (partial(contests.lasso_path, eps=0.03), [*SOME[:-1], SMALL_SPARSE, MIDDLE[0]]),
     "lasso CV": (partial(contests.lasso_cv, eps=0.03), [*SOME[:-1], SMALL_SPARSE]),
     "lasso stream": (streaming, [SMALL, THIN, TALL[0], SPARSE[2]]),
     "ridge": (partial(contests.ridge, alpha=1.0), EVERY),
     "ridge one thread": (partial(contests.ridge, alpha=1.0), SOME[2:]),
-    "ridge leave-one-out": (contests.ridge_cv, [*SOME[:-1], MIDDLE[0]]),
+    "ridge leave-one-out": (contests.ridge_cv, [*SOME[:-1], *SQUARISH, MIDDLE[0]]),
     "ridge by descent": (partial(contests.ridge_by_descent, alpha=1.0), SOME[:3]),
     "logistic L2": (logistic(2, 1), [*SOME, MIDDLE[0], SPARSE[2]]),
     "logistic L1 strong": (logistic(2, 0.1, 1), [TINY, SMALL, WIDE[0], SPARSE[0]]),
     "logistic L1 weak": (logistic(2, 10, 1), [SMALL, WIDE[0], SPARSE[0]]),
     "multinomial": (logistic(5, 1), [TINY, SMALL, WIDE[0], SPARSE[0]]),
-    "predict": (predicting, [*SOME, THIN, TALL[4], SPARSE[1]]),
-    "predict one row": (partial(predicting, rows=ONE_ROW), [SMALL, TALL[4], WIDE[0], SPARSE[0]]),
+    "predict": (predicting, [*SOME, THIN, TALL[4], SPARSE[1], *OTHER_SPARSE]),
+    "predict one row": (partial(predicting, rows=ONE_ROW), [SMALL, TALL[4], WIDE[0], SPARSE[0], *OTHER_SPARSE]),
     "predict_proba": (partial(probabilities, count=2), [SMALL, THIN, TALL[0], SPARSE[0]]),
     "predict_proba 5 classes": (partial(probabilities, count=5), [SMALL, TALL[0], SPARSE[0]]),
     "predict_proba one row": (partial(probabilities, count=5, rows=ONE_ROW), [SMALL]),
@@ -172,7 +179,7 @@ def run_cell(name, shape, data):
         ours = shortest(contest.ours)
     theirs, is_equal, peer = min([entry for entry in peers if entry[1] or entry[0] > PATIENCE / 2] or peers)
     ratio = f"{'' if is_equal else '>'}{theirs / ours:.1f}x"
-    print(f"{name:24}{'{:,} x {:,} {}'.format(*shape):24}{1e3 * ours:10.3f} ms{ratio:>9}  {peer}", flush=True)
+    print(f"{name:24}{'{:,} x {:,} {}'.format(*shape):27}{1e3 * ours:10.3f} ms{ratio:>9}  {peer}", flush=True)
     return theirs / ours
 
 

@@ -12,6 +12,13 @@ from problems import basic, wordlike
 X, y = wordlike(20_000, 300)
 X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # as text vectorizers make them
 FORMATS = pytest.mark.parametrize("form", ["csr", "csc"])
+TYPES = pytest.mark.parametrize("types", [("f8", "i4"), ("f4", "i4"), ("f8", "i8"), ("f4", "i8")], ids=str)
+
+
+def retyped(matrix, values, indices):
+    matrix = matrix.astype(values)
+    matrix.indices, matrix.indptr = matrix.indices.astype(indices), matrix.indptr.astype(indices)
+    return matrix
 
 
 @each(SOLVERS)
@@ -32,9 +39,10 @@ def test_narrow_rows_give_the_dense_model(model, form, weights, fit_intercept):
 @FORMATS
 @pytest.mark.parametrize("n_targets", [1, 2, 5])
 @pytest.mark.parametrize("rows", [slice(1), slice(None)], ids=str)
-def test_predictions(form, n_targets, rows):
+@TYPES
+def test_predictions(form, n_targets, rows, types):
     model = Lasso(0.01).fit(X, y[:, None] * np.arange(1, n_targets + 1))
-    given = X.tocsr()[rows].asformat(form)
+    given = retyped(X.tocsr()[rows].asformat(form), *types)
     assert_allclose(model.predict(given), given @ model.coef_.T + model.intercept_, atol=1e-12)
 
 
@@ -44,11 +52,20 @@ def test_predictions(form, n_targets, rows):
     ("attribute", "value", "message"),
     [("indices", 20_000, "out of range"), ("indices", -1, "out of range"), ("data", np.nan, "contains NaN")],
 )
-def test_predict_finds_a_fault_anywhere(form, share, attribute, value, message):
-    model, given = Lasso(1e3).fit(X, y), X.asformat(form, copy=True)
+@TYPES
+def test_predict_finds_a_fault_anywhere(form, share, attribute, value, message, types):
+    model, given = Lasso(1e3).fit(X, y), retyped(X.asformat(form), *types)
     getattr(given, attribute)[int(share * (given.nnz - 1))] = value
     with pytest.raises(ValueError, match=message):
         model.predict(given)
+
+
+@FORMATS
+def test_a_long_index_does_not_wrap_around(form):
+    given = retyped(X.asformat(form), "f8", "i8")
+    given.indices[1000] += 2**32
+    with pytest.raises(ValueError, match="out of range"):
+        Lasso(1e3).fit(X, y).predict(given)
 
 
 @FORMATS

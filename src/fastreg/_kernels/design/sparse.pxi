@@ -12,10 +12,6 @@ ctypedef fused index_t:
     int32_t
     int64_t
 
-ctypedef fused start_t:
-    int
-    Py_ssize_t
-
 
 def inspect_indices(const index_t[::1] indices, const Py_ssize_t[::1] starts):
     """The least and greatest index, and whether they rise within each line. `starts` must already be sound."""
@@ -35,7 +31,7 @@ def inspect_indices(const index_t[::1] indices, const Py_ssize_t[::1] starts):
 
 
 cdef Py_ssize_t lane_start(
-    const start_t* starts, Py_ssize_t n_lines, Py_ssize_t lane, Py_ssize_t n_lanes
+    const Py_ssize_t* starts, Py_ssize_t n_lines, Py_ssize_t lane, Py_ssize_t n_lanes
 ) noexcept nogil:
     """The first line of one of some lanes of about equal work."""
     cdef Py_ssize_t middle, low = 0, high = n_lines
