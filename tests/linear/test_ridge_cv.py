@@ -102,3 +102,13 @@ def test_what_cannot_be_done_is_explained(options, message):
 def test_a_huge_sparse_matrix_is_sent_to_folds():
     with pytest.raises(ValueError, match=r"out of reach.*cv=5"):
         RidgeCV().fit(*wordlike(12_000, 11_000))
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty_factors": [np.inf, 1] + [0.5, 2] * 149}], ids=["plain", "factors"])
+def test_a_dominant_factor_costs_no_digits(options):
+    """The row Gram matrix's eigenvalues spread over more than 1e5, so the small ones are found again from the rows."""
+    X, y = correlated(40, 300)
+    X += 100 * np.random.default_rng(1).standard_normal((40, 1))
+    model = RidgeCV([0.1, 10], store_cv_results=True, **options).fit(X, y)
+    refits = [Ridge(0.1, **options).fit(X, y, np.arange(40) != i).predict(X[[i]])[0] for i in range(40)]
+    assert_allclose(np.sqrt(model.cv_results_[:, 0]), np.abs(y - refits), rtol=0, atol=1e-12 * y.std())

@@ -20,6 +20,9 @@ from .orthogonal import penalized_svd, rank_cut
 WIDEST_SPREAD = 1e5
 WIDEST_LARGE_SPREAD = 1e8  # where there are too many values for the careful route to be quick
 MANY_VALUES = 500
+# Values this many times under the largest can be found again from the rows. The digits lost are then those of the
+# geometric mean of this ratio and the whole spread.
+SMALL_VALUES = 1e3
 MOST_VALUES = 46_000  # LAPACK counts its workspace in 32 bits
 # A sparse X is read as dense blocks only where the work, or for wide data the one block, stays this small.
 MOST_SPARSE_FLOPS = 1e12
@@ -129,9 +132,15 @@ def _from_kernel(problem: RowRegression, penalty: Penalty, least_alpha: float) -
     if not (dual := Dual.build(problem, penalty.l2, penalty.used)):
         return None
     values, left = core.eigen(dual.kernel(-1), problem.team)
-    if not values[-1] <= widest_spread(values) * (values[dual.basis.shape[1]] + least_alpha):
-        return None
     n_free, n_fixed = len(dual.free), dual.basis.shape[1]
+    least = values[n_fixed] + least_alpha
+    if not values[-1] <= widest_spread(values) * least:
+        if not values[-1] <= WIDEST_SPREAD**2 / SMALL_VALUES * least:
+            return None
+        small = slice(n_fixed, values.searchsorted(values[-1] / SMALL_VALUES))
+        rows = dual.lift(left[:, small].T) * np.sqrt(penalty.l2)
+        values[small], turn = core.eigen(rows @ rows.T, problem.team)
+        left[:, small] = left[:, small] @ turn
     values = np.concatenate([np.full(n_free, UNPENALIZED), np.maximum(values[n_fixed:], 0)])
     left = np.hstack([dual.basis[:, :n_free], left[:, n_fixed:]])
     return DualSpectrum(dual, values, left, problem.target_values @ left)
