@@ -25,7 +25,7 @@ def test_any_mix_of_options_is_optimal(seed):
     assert optimality_error(model, X, y, weights) < (1e-10 if model.support_.sum() <= 500 else 1e-5)
 
 
-@pytest.mark.parametrize("seed", [1366, 1844, 2084, 3155, 4925, 9551, 9893, 17388, 20553])
+@pytest.mark.parametrize("seed", [645, 1366, 1844, 2084, 3155, 4925, 9551, 9893, 17388, 20507, 20553, 24920])
 @each([Lasso(0.1), Lasso(1e-9), Ridge(0), Ridge(1e-4)])
 def test_rounding_noise_is_not_chased_along_null_directions(model, seed):
     X, y, weights, options = random_case(seed)

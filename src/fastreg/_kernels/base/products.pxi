@@ -65,6 +65,34 @@ cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize
     )
 
 
+cdef struct Bundle:
+    # Scaled columns that wait to be added to a vector. Four in one loop overlap their reads and share its writes.
+    double* out
+    Py_ssize_t length, count
+    const double* columns[4]
+    double[4] scales
+
+
+cdef inline void bundle_up(Bundle* bundle, const double* column, double scale) noexcept nogil:
+    bundle.columns[bundle.count], bundle.scales[bundle.count] = column, scale
+    bundle.count += 1
+    if bundle.count == 4:
+        add_bundle(bundle)
+
+
+cdef void add_bundle(Bundle* waiting) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef Bundle b = waiting[0]
+    for i in range(b.count if b.count < 4 else 0):
+        axpy(b.length, b.scales[i], b.columns[i], b.out)
+    for i in range(b.length if b.count == 4 else 0):
+        b.out[i] += (
+            b.scales[0] * b.columns[0][i] + b.scales[1] * b.columns[1][i] + b.scales[2] * b.columns[2][i]
+            + b.scales[3] * b.columns[3][i]
+        )
+    waiting.count = 0
+
+
 cdef inline bint suits_panels(Py_ssize_t columns) noexcept nogil:
     return HAS_AVX512 and THIN < columns <= PANEL_LIMIT
 

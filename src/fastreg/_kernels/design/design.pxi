@@ -99,6 +99,10 @@ cdef class Design:
         self.centre(image)
         return self.correlate(Matrix(image, self.n_rows, 1, self.n_rows, False), out, NULL, arena, team)
 
+    cdef inline double stored_norm(self, Py_ssize_t j) noexcept nogil:
+        """The length that a column's rounding errors go by. A sparse one is centred only after its products."""
+        return norm(self.lengths[j] + (self.weight * self.offsets[j] * self.offsets[j] if self.is_sparse else 0))
+
     cdef void centre(self, double* vector) noexcept nogil:
         """Take out a vector's part along the root weights, as `correlate` needs where the design is centred."""
         if not self.centred:

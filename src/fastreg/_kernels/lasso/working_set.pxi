@@ -35,7 +35,7 @@ cdef class WorkingSet:
     cdef double* coef
     cdef double* gradient
     cdef double* square
-    cdef double* norm
+    cdef double* norm  # as stored
     cdef double* scratch
     cdef Py_ssize_t* rank  # position in the Cholesky factor, or -1
     cdef Square gram
@@ -63,7 +63,7 @@ cdef class WorkingSet:
         """Describe a feature in a slot past the end. It joins only when `grow` reaches that slot."""
         cdef bint excluded = self.slots[feature] == EXCLUDED
         self.chosen.features[slot], self.rank[slot], self.coef[slot] = feature, -1, 0
-        self.square[slot], self.norm[slot] = self.design.lengths[feature], norm(self.design.lengths[feature])
+        self.square[slot], self.norm[slot] = self.design.lengths[feature], self.design.stored_norm(feature)
         self.penalty.low[slot] = 0 if excluded else self.unit.low[feature]
         self.penalty.high[slot] = 0 if excluded else self.unit.high[feature]
 
@@ -211,18 +211,11 @@ cdef void subtract_dots(void* context, Py_ssize_t index, Worker* _worker) noexce
 
 
 cdef void subtract_columns(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
-    """Four columns at a time, so that their reads overlap."""
     cdef StepJob* job = <StepJob*>context
-    cdef Py_ssize_t i, k, first, top = share_start(job.gram.rows, index, job.n_tasks)
-    cdef Py_ssize_t bottom = share_start(job.gram.rows, index + 1, job.n_tasks)
-    cdef const double* column[4]
-    cdef double[4] step
-    cdef double* gradient = job.gradient
-    for first in range(0, job.n_slots, 4):
-        for k in range(4):
-            i = job.slots[min(first + k, job.n_slots - 1)]
-            column[k], step[k] = job.gram.data + i * job.gram.stride, job.step[i] if first + k < job.n_slots else 0
-        for i in range(top, bottom):
-            gradient[i] -= (
-                step[0] * column[0][i] + step[1] * column[1][i] + step[2] * column[2][i] + step[3] * column[3][i]
-            )
+    cdef Py_ssize_t slot, top = share_start(job.gram.rows, index, job.n_tasks)
+    cdef Bundle bundle
+    bundle.out, bundle.count = job.gradient + top, 0
+    bundle.length = share_start(job.gram.rows, index + 1, job.n_tasks) - top
+    for slot in job.slots[:job.n_slots]:
+        bundle_up(&bundle, job.gram.data + slot * job.gram.stride + top, -job.step[slot])
+    add_bundle(&bundle)
