@@ -17,8 +17,8 @@ cdef enum:
     STREAMED_VECTORS = 24  # up to here, with the vectors on the left, BLAS reads X at an even pace: a fifth faster
 
 # BLAS may read a float64 column in place while its squared mean is within this factor of its variance: centring
-# implicitly then loses about one digit.
-cdef double MILD_OFFSET = 256
+# implicitly then loses about one digit. Within the second factor, it loses a bit.
+cdef double MILD_OFFSET = 256, SLIGHT_OFFSET = 3
 
 
 cdef struct CorrelationJob:
@@ -34,7 +34,7 @@ cdef struct ApplicationJob:
     Matrix coefs
     double* out
     Py_ssize_t depth  # rows in a task
-    bint is_careful
+    bint in_place
     Py_ssize_t* cells  # where the coefficients are so few that they are taken one by one: their places; or NULL
     Py_ssize_t n_cells
 
@@ -130,7 +130,7 @@ cdef class DenseDesign(Design):
         cdef Py_ssize_t stride = self.row_step if self.by_rows else self.column_step
         return Matrix(<double*>self.view.buf, self.n_rows, self.n_features, stride, self.by_rows)
 
-    cdef bint reads_in_place(self, Py_ssize_t column, Py_ssize_t width) noexcept nogil:
+    cdef bint reads_in_place(self, Py_ssize_t column, Py_ssize_t width, double most_offset) noexcept nogil:
         cdef Py_ssize_t j, wild = 0
         cdef Py_ssize_t along = self.column_step if self.by_rows else self.row_step
         cdef Py_ssize_t stride = self.row_step if self.by_rows else self.column_step
@@ -141,7 +141,7 @@ cdef class DenseDesign(Design):
             return False
         for j in range(column, column + width if self.centred else column):
             mean = self.shifts[j] + self.offsets[j]
-            wild += (mean * mean * self.weight > MILD_OFFSET * self.lengths[j]) & (self.lengths[j] > 0)
+            wild += (mean * mean * self.weight > most_offset * self.lengths[j]) & (self.lengths[j] > 0)
         return wild == 0
 
     cdef int gather(self, Gathered* chosen, Py_ssize_t first, Arena arena, Team team) except -1 nogil:
@@ -199,8 +199,9 @@ cdef class DenseDesign(Design):
 
     cdef int apply(self, Matrix coefs, double* out, bint is_careful, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t j, n = self.n_rows, p = self.n_features, depth = self.tile_depth(min(p, self.strip()))
+        cdef bint in_place = self.reads_in_place(0, p, SLIGHT_OFFSET if is_careful else MILD_OFFSET)
         cdef ApplicationJob job = ApplicationJob(
-            <void*>self, coefs, out, min(depth, blocks_in(n, 2 * LINE) * LINE), is_careful, NULL, 0
+            <void*>self, coefs, out, min(depth, blocks_in(n, 2 * LINE) * LINE), in_place, NULL, 0
         )
         cdef double seconds = (SECONDS_PER_CELL + 2 * coefs.columns * SECONDS_PER_FLOP) * n * p
         cdef double one_by_one = (LINE if self.by_rows else 2) * SECONDS_PER_CELL * n * count_nonzero(coefs)
@@ -221,20 +222,19 @@ cdef void apply_rows(void* context, Py_ssize_t index, Worker* worker) noexcept n
 
 cdef void apply_strips(DenseDesign design, ApplicationJob* job, Py_ssize_t row, Worker* worker) noexcept nogil:
     cdef Py_ssize_t i, k, column, width, n = design.n_rows, p = design.n_features, rows = min(job.depth, n - row)
-    cdef bint in_place = not (job.is_careful and design.centred) and design.reads_in_place(0, p)
     cdef Matrix tile
     cdef double level
     cdef double* out
     for column from 0 <= column < p by design.strip():
         width = min(design.strip(), p - column)
-        if in_place:
+        if job.in_place:
             tile = submatrix(design.whole(), row, rows, column, width)
         else:
             tile = design.empty_tile(worker, rows, width)
             design.load(row, column, tile, True)
         multiply(transposed(tile), submatrix(job.coefs, column, width, 0, job.coefs.columns), column > 0,
                  job.out + row, n)
-    for k in range(job.coefs.columns if in_place and (design.centred or design.roots) else 0):
+    for k in range(job.coefs.columns if job.in_place and (design.centred or design.roots) else 0):
         out = job.out + k * n + row
         level = dot(p, design.shifts, job.coefs.data + k * p) + dot(p, design.offsets, job.coefs.data + k * p)
         for i in range(rows):
@@ -312,7 +312,7 @@ cdef void correlate_strip(
     cdef Py_ssize_t top = design.n_rows * lane // job.n_lanes, bottom = design.n_rows * (lane + 1) // job.n_lanes
     cdef Py_ssize_t depth = design.tile_depth(width)
     cdef double* out = job.out + lane * p * count + column
-    cdef bint in_place = not job.squares and design.reads_in_place(column, width)
+    cdef bint in_place = not job.squares and design.reads_in_place(column, width, MILD_OFFSET)
     cdef Matrix tile
     if job.squares:
         clear(width, job.squares + lane * p + column)

@@ -56,7 +56,7 @@ cdef class Glide:
             before += self.working.visit_seconds(members[i])
         for i in range(lane, self.n_lanes + 1):
             self.lane_starts[i] = count
-        self.working.arena.reserve(&self.lanes, self.n_lanes * self.length)
+        self.working.arena.reserve(&self.lanes, self.n_lanes * padded(self.length))
         clear(self.working.chosen.size, self.slope)
         clear(self.working.chosen.size, self.push)
         return 0
@@ -65,7 +65,7 @@ cdef class Glide:
         """Find the members' gradients and their push."""
         self.rounding = rounding
         self.working.team.run(push_lane, <void*>self, self.n_lanes, self.seconds)
-        sum_lanes(self.lanes.data, self.n_lanes, self.length, self.lanes.data)
+        sum_lanes(self.lanes.data, self.n_lanes, padded(self.length), self.lanes.data)
         self.decrement = dot(self.working.chosen.size, self.slope, self.push)
         return 0
 
@@ -73,9 +73,11 @@ cdef class Glide:
         cdef Py_ssize_t i, slot
         cdef const Penalty* penalty = &self.working.penalty
         cdef const Column* column
-        cdef double* image = self.lanes.data + lane * self.length
+        cdef double* image = self.lanes.data + lane * padded(self.length)
         cdef double slope
-        clear(self.length, image)
+        cdef Bundle bundle
+        bundle.out, bundle.length, bundle.count = image, self.working.design.n_rows, 0
+        clear(padded(self.length), image)
         for i in range(self.lane_starts[lane], self.lane_starts[lane + 1]):
             slot, column = self.members[i], &self.working.chosen.columns[self.members[i]]
             prefetch_column(&self.working.chosen.columns[self.members[min(i + 2, self.lane_starts[lane + 1] - 1)]])
@@ -84,7 +86,11 @@ cdef class Glide:
             self.slope[slot], self.push[slot] = slope, 0
             if fabs(slope) > self.rounding * self.working.norm[slot]:
                 self.push[slot] = slope / (self.working.square[slot] + penalty.l2[slot])
-                column_add(column, self.push[slot], image, self.working.design)
+                if self.working.design.is_sparse:
+                    column_add(column, self.push[slot], image, self.working.design)
+                else:
+                    bundle_up(&bundle, column.values, self.push[slot])
+        add_bundle(&bundle)
 
     cdef double advance(self) noexcept nogil:
         """Step from where `look` left off. Return the share of the expected gain that zeros and bounds have left."""

@@ -22,7 +22,7 @@ cdef class LeastSquaresSolver(InnerSolver):
     cdef Buffer previous  # by slot: coefficients, then gradient, then room for a step
 
     def __cinit__(self, Py_ssize_t always_factored=EXACT_SUPPORT):
-        self.always_factored, self.stones = always_factored, Stones(ratio=0.5, rounds=2, at_end=1)
+        self.always_factored, self.stones = always_factored, Stones(ratio=0.5, rounds=1, at_end=1)
 
     cdef int attach(self, WorkingSet working) except -1:
         self.working, self.on_gram = working, GramSolver(working)

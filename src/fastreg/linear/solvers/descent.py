@@ -15,8 +15,9 @@ from .solutions import Answer, Solutions, concatenate
 # A tall X is summed into its Gram matrix once a working set would hold more than WORKING_SHARE of it and
 # SPARE_CELLS. Up to SWEPT_COLUMNS for each alpha, that is also quicker than a working set of QUICK_SHARE.
 WORKING_SHARE, SPARE_CELLS = 1 / 8, 10_000_000
-QUICK_SHARE, SWEPT_COLUMNS = 1 / 3, 800
+QUICK_SHARE, SWEPT_COLUMNS = 1 / 2, 800
 SWEPT_ENTRIES = 100  # in a sparse row, likewise
+SHRINKAGE = 2.5  # a guess at how far a column's correlation with y falls, once the others are fitted
 # Certifying one alpha from the rows takes as long as this many columns of the Gram matrix.
 COLUMNS_PER_ALPHA = 4
 
@@ -64,7 +65,7 @@ def prepare_descent(problem: Regression, penalty: Penalty, alphas: Floats | list
         row_length = problem.sample.X.size / problem.n_rows
         if row_length <= COLUMNS_PER_ALPHA * n_solves or (
             row_length <= (SWEPT_COLUMNS if problem.is_dense else SWEPT_ENTRIES) * n_solves
-            and np.mean(np.abs(problem.correlations) > alphas[-1] * penalty.l1) > 0.5
+            and np.mean(np.abs(problem.correlations) > SHRINKAGE * alphas[-1] * penalty.l1) > QUICK_SHARE
         ):
             problem.gram()
 
