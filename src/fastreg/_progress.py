@@ -31,3 +31,13 @@ def reporting(team: core.Team, verbose: bool | int, total: int | None, unit: str
     with progress_bar(bool(verbose), total, unit) as advance:
         team.progress = advance if verbose else None
         yield
+
+
+@contextmanager
+def silenced(team: core.Team) -> Iterator[None]:
+    """For work that only prepares what the bar counts."""
+    progress, team.progress = team.progress, None
+    try:
+        yield
+    finally:
+        team.progress = progress

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._kernels import core
+from .._typing import Floats
 from .arrays import LONGEST_AXIS
 from .labels import Labels
 from .regression import RowRegression
@@ -16,6 +17,7 @@ class Classification(RowRegression):
     """
 
     def __init__(self, sample: Sample, labels: Labels, team: core.Team) -> None:
+        self._unweighed = sample  # by class
         count, sample = len(labels.classes), sample.reweighted(labels.weigh(sample.weights), sample.rows.centred)
         if (cells := count * max(sample.X.shape)) > LONGEST_AXIS:
             raise ValueError(
@@ -33,3 +35,7 @@ class Classification(RowRegression):
         sample.Y = ((labels.codes == outputs[:, None]) - shares[outputs, None]).T
         super().__init__(sample, team, wants_gram=False)
         self.target_means = np.zeros(len(outputs))
+
+    def with_matrix(self, X: Floats) -> Classification:
+        """The same labels and weights on other columns."""
+        return Classification(self._unweighed.with_matrix(X), self.labels, self.team)

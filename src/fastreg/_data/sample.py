@@ -59,15 +59,16 @@ class Sample:
 
     def with_columns(self, features: Indices) -> Sample:
         """A copy of some columns, whose values have been checked."""
+        return self.with_matrix(self.X[:, features])
+
+    def with_matrix(self, X: Matrix) -> Sample:
         other = copy(self)
-        other.X, other.n_features = self.X[:, features], len(features)
+        other.X, other.n_features = X, X.shape[1]
         return other
 
     def by_rows(self) -> Sample:
         """The same data, with a sparse X stored by rows."""
-        other = copy(self)
-        other.X = self.X.tocsr()
-        return other
+        return self.with_matrix(self.X.tocsr())
 
     def check_squares(self, name: str, squares: Floats) -> None:
         check_squares(self.X if name == "X" else self.Y, squares, name, self.sources[name])

@@ -152,5 +152,6 @@ class StackedDesign(Design):
 
 class NewtonSolver:
     runs_off: bool
+    spare_steps: float
     def __init__(self, loss: Loss, intercepts: Floats, is_smooth: bool, is_exact: bool) -> None: ...
     def accepted_intercepts(self, n_alphas: int) -> Floats: ...

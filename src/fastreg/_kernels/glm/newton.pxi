@@ -29,6 +29,7 @@ cdef class NewtonSolver(InnerSolver):
     cdef const double[::1] first_intercepts
     cdef bint is_smooth, is_exact
     cdef readonly bint runs_off  # there seems to be no finite optimum
+    cdef public double spare_steps  # beyond NEWTON_STEPS for each alpha; when they run out, it `wants_rows`
     cdef WorkingColumns columns
     cdef Predictor predictor
     cdef QuadraticModel model
@@ -43,11 +44,13 @@ cdef class NewtonSolver(InnerSolver):
 
     def __cinit__(self, Loss loss, intercepts, bint is_smooth, bint is_exact):
         self.loss, self.first_intercepts, self.is_smooth, self.is_exact = loss, intercepts, is_smooth, is_exact
+        self.spare_steps = INFINITY
 
     def accepted_intercepts(self, Py_ssize_t n_alphas):
         """Of shape (alphas, outputs)."""
         result = empty((n_alphas, self.loss.n_outputs))
-        copy(result.size, self.recorded.data, address(result))
+        if n_alphas:
+            copy(result.size, self.recorded.data, address(result))
         return result
 
     cdef int attach(self, WorkingSet working) except -1:
@@ -100,7 +103,8 @@ cdef class NewtonSolver(InnerSolver):
                 rounds, on_model = rounds + 1, 0
                 if self.model.wants_refresh():
                     self.model.refresh()
-            if not self.step(alpha, goal) or self.is_in_vain():
+            self.spare_steps -= steps >= NEWTON_STEPS
+            if self.wants_rows() or not self.step(alpha, goal) or self.is_in_vain():
                 break
             steps, on_model = steps + 1, on_model + 1
             self.model.crawled += self.model.step_seconds * (steps > NEWTON_STEPS)
@@ -167,6 +171,12 @@ cdef class NewtonSolver(InnerSolver):
             if is_unpenalized(&self.working.penalty, slot) and self.working.coef[slot] != 0:
                 return True
         return False
+
+    cdef bint wants_rows(self) noexcept nogil:
+        return self.spare_steps < 0
+
+    cdef bint wants_change(self) noexcept nogil:
+        return self.wants_rows()
 
     cdef inline double* kept_intercepts(self, Py_ssize_t k) noexcept nogil:
         return self.intercepts + (1 + k) * self.loss.n_outputs

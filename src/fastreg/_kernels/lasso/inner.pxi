@@ -47,7 +47,7 @@ cdef class InnerSolver:
         """Catch up with a working set that has shrunk."""
 
     cdef bint wants_rows(self) noexcept nogil:
-        """Whether the columns are too nearly dependent for a design without rows."""
+        """Whether the problem needs another form, as when its columns are too nearly dependent for a Gram matrix."""
         return False
 
     cdef bint wants_change(self) noexcept nogil:

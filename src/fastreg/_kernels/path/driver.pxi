@@ -74,7 +74,7 @@ cdef class PathSolver:
 
     @property
     def wants_rows(self):
-        """Whether the solver has stopped because the columns are too nearly dependent for a Gram matrix."""
+        """As `InnerSolver.wants_rows`."""
         return self.inner.wants_rows()
 
     def solve(self, const double[::1] alphas, Py_ssize_t largest_set):

@@ -1,0 +1,65 @@
+"""Wide L2 logistic fits on columns that share a few factors, which are solved in the rows' space."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from fastreg import LogisticRegression, regularization_path
+from oracles import logistic_error
+from problems import as_classes, correlated
+
+N, P = 90, 3000
+
+
+def factored(n_classes, n=N):
+    X, y = correlated(n, P)
+    rng = np.random.default_rng(1)
+    return 0.05 * X + rng.standard_normal((n, 5)) @ rng.standard_normal((5, P)), as_classes(y, n_classes)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("trouble", ["none", "timestamp", "copied rows", "zero weights", "no intercept", "factors"])
+def test_the_fit_is_optimal(n_classes, trouble):
+    (X, y), weights, options = factored(n_classes), None, {"fit_intercept": trouble != "no intercept"}
+    if trouble == "timestamp":  # beside which the other columns vanish from the rows' Gram matrix
+        X[:, 0] = 1.7e9 + 3e7 * X[:, 0]
+    elif trouble == "copied rows":
+        X[:30] = X[30:60]
+    elif trouble == "zero weights":
+        weights = np.arange(N) % 4
+    elif trouble == "factors":
+        options |= {"standardize": True, "penalty_factors": np.resize([0.5, 3, np.inf], P)}
+    model = LogisticRegression(alpha=0.3, tol=1e-13, **options).fit(X, y, weights)
+    assert logistic_error(model, X, y, weights) < 1e-8
+
+
+def test_it_takes_few_rounds_and_agrees_with_the_columns():
+    X, y = factored(3)
+    dense, by_columns = (
+        LogisticRegression(class_weight={0: 5}, tol=1e-12).fit(form(X), y) for form in (np.array, sparse.csr_array)
+    )
+    assert_allclose(dense.coef_, by_columns.coef_, atol=1e-5)
+    assert dense.n_iter_[0] < by_columns.n_iter_[0]
+
+
+@pytest.mark.parametrize("n", [N, 600])
+def test_a_path_changes_over_on_the_way(n):
+    (X, y), model = factored(2, n), LogisticRegression(tol=1e-13)
+    path = regularization_path(model, X, y, alphas=np.geomspace(1e7, 1e-2, 24))
+    for alpha, coef, intercept in zip(path.alphas, path.coefs, path.intercepts, strict=True):
+        assert logistic_error(model, X, y, coef=coef, intercept=intercept, alpha=alpha) < 1e-6
+
+
+def test_max_iter_holds():
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = LogisticRegression(alpha=1e-3, max_iter=1).fit(*factored(4))
+    assert model.n_iter_[0] == 1
+
+
+@pytest.mark.parametrize("scale", [1e-120, 1e120])
+def test_any_scale(scale):
+    X, y = factored(2)
+    plain, scaled = (LogisticRegression(alpha=unit**2, tol=1e-12).fit(unit * X, y) for unit in (1, scale))
+    assert_allclose(scale * scaled.coef_, plain.coef_, atol=1e-5)
