@@ -1,7 +1,7 @@
 # The quadratic model behind a Newton step.
 #
-# Its gradient is always the true one, but its Hessian is only as good as pays: a diagonal; or for each output a
-# weighted least-squares problem, with the curvatures of some steps ago; or all outputs coupled. A poor one costs
+# Its gradient is always the true one, but its Hessian is only as good as pays: a diagonal; or a weighted least-squares
+# problem, for each output or for all, with the curvatures of some steps ago; or all outputs coupled. A poor one costs
 # steps, never accuracy, and is replaced once those steps have taken as long as a better one would.
 
 cimport cython
@@ -16,6 +16,7 @@ cdef double SECONDS_PER_CALL = 1e-5  # for a step or a refresh, however small
 
 cdef enum:
     LARGEST_COUPLED = 4000  # coefficients
+    LARGEST_SHARED = 5000  # columns, whose Gram matrix and its factor may take more memory than X
     LIKELY_REFRESHES = 3  # once a better kind of model has been taken up
 
 
@@ -27,6 +28,7 @@ cdef class QuadraticModel:
     cdef list subproblems  # none while it is diagonal
     cdef bint is_smooth  # the penalty has no kinks or bounds, so a diagonal model may do
     cdef bint is_diagonal, is_coupled
+    cdef bint is_shared  # one Gram matrix serves all outputs, since one each would take too much memory
     cdef double damping  # the least curvature of a row, as a share of the mean
     cdef double n_alphas  # that are likely to share one refresh
     cdef bint has_swung  # since the last refresh, some row's curvature
@@ -44,7 +46,9 @@ cdef class QuadraticModel:
         self.subproblems, self.is_diagonal, self.is_coupled, self.wasted, self.crawled = [], True, False, 0, 0
         self.step_seconds, self.refresh_seconds = self.pass_seconds(), 0
         if self.is_smooth:
-            self.refresh_seconds = n_outputs * self.gram_seconds(size) if self.suits_gram(size) else INFINITY
+            self.is_shared = size > EXACT_SUPPORT and n_outputs * size * size > 4 * spare_cells(self.columns.base)
+            self.refresh_seconds = self.gram_seconds(size) if self.suits_gram(size) else INFINITY
+            self.refresh_seconds *= 1 if self.is_shared else n_outputs
 
     cdef bint wants_refresh(self) noexcept nogil:
         if self.is_diagonal:
@@ -61,8 +65,8 @@ cdef class QuadraticModel:
     cdef bint suits_gram(self, double size) noexcept nogil:
         """Whether an output of this many columns is better off with their Gram matrix than with their rows."""
         cdef double n = self.predictor.n_rows, spare = spare_cells(self.columns.base)
-        if self.is_smooth:  # the matrix and its factor, for each output
-            return size <= EXACT_SUPPORT or size <= n and self.predictor.n_outputs * size * size <= 4 * spare
+        if self.is_smooth:
+            return size <= EXACT_SUPPORT or size <= n and (size <= LARGEST_SHARED or size * size <= 4 * spare)
         if self.columns.design.is_sparse or size > n:
             return False
         return size <= NARROW or n * self.working.chosen.size > spare
@@ -96,7 +100,12 @@ cdef class QuadraticModel:
         if self.is_coupled:
             roots = np.array([self.root_curvatures(k) for k in range(n_outputs)])
             design = GramDesign(coupled_hessian(self.columns.design, self.predictor, cells, roots), p)
-            self.subproblems.append(Subproblem(self.working, slots, design))
+            self.subproblems.append(Subproblem(self.working, slots[None], design))
+            return 0
+        if self.is_shared and np.isin(np.bincount(cells % p), (0, n_outputs)).all():
+            roots = np.sqrt(sum([self.root_curvatures(k) ** 2 for k in range(n_outputs)]) / n_outputs)
+            design = reweigh_columns(self.columns.design, cells[cells < p], roots, True, self.working.team)
+            self.subproblems.append(Subproblem(self.working, slots.reshape(n_outputs, -1), design))
             return 0
         starts = cells.searchsorted(np.arange(n_outputs + 1) * p).tolist()
         for k in range(n_outputs):
@@ -106,7 +115,7 @@ cdef class QuadraticModel:
                     self.columns.design, cells[own] - k * p, self.root_curvatures(k),
                     self.suits_gram(own.stop - own.start), self.working.team,
                 )
-                self.subproblems.append(Subproblem(self.working, slots[own], design))
+                self.subproblems.append(Subproblem(self.working, slots[None, own], design))
         return 0
 
     cdef object root_curvatures(self, Py_ssize_t k):
@@ -127,16 +136,19 @@ cdef class QuadraticModel:
 
     cdef int propose(self, double alpha, double goal, double* out) except -1 with gil:
         """The coefficients that minimize the model, by slot."""
+        cdef Py_ssize_t use
         cdef Subproblem subproblem
         if self.is_diagonal:
             with nogil:
                 self.propose_diagonally(out)
             return 0
         copy(self.working.chosen.size, self.working.coef, out)
-        self.step_seconds, self.refresh_seconds, goal = self.pass_seconds(), 0, goal / max(len(self.subproblems), 1)
+        self.step_seconds, self.refresh_seconds = self.pass_seconds(), 0
+        goal /= 1 if self.is_coupled else self.predictor.n_outputs
         for subproblem in self.subproblems:
             with nogil:
-                self.step_seconds += subproblem.propose(self.working, alpha, self.n_alphas, goal, out)
+                for use in range(subproblem.uses.shape[0]):
+                    self.step_seconds += subproblem.propose(self.working, use, alpha, self.n_alphas, goal, out)
                 self.refresh_seconds += self.setup_seconds(subproblem)
         return 0
 

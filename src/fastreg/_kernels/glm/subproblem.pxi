@@ -13,12 +13,14 @@ cdef enum:
 cdef class Subproblem:
     cdef WorkingSet working
     cdef LeastSquaresSolver solver
-    cdef const Py_ssize_t[::1] slots  # in the whole problem's working set
+    cdef const Py_ssize_t[:, ::1] uses  # for each output that it serves, its slots in the whole problem's working set
+    cdef const Py_ssize_t* slots  # those in hand
     cdef double[:, ::1] table
 
-    def __cinit__(self, WorkingSet whole, slots, Design design):
+    def __cinit__(self, WorkingSet whole, uses, Design design):
         cdef Py_ssize_t i, j, size = design.n_features
-        self.slots, self.table, self.working = slots, empty((4, size)), WorkingSet.__new__(WorkingSet)
+        self.uses, self.table, self.working = uses, empty((4, size)), WorkingSet.__new__(WorkingSet)
+        self.slots = &self.uses[0, 0]
         for i in range(size):
             j = whole.chosen.features[self.slots[i]]
             self.table[0, i], self.table[1, i] = whole.unit.l1[j], whole.unit.l2[j]
@@ -46,9 +48,10 @@ cdef class Subproblem:
         return self.working.grow(size)
 
     cdef double propose(
-        self, WorkingSet whole, double alpha, double n_alphas, double goal, double* out
+        self, WorkingSet whole, Py_ssize_t use, double alpha, double n_alphas, double goal, double* out
     ) except -1 nogil:
         """Minimize from the whole problem's coefficients and gradient. Return a guess at the seconds taken."""
+        self.slots = &self.uses[use, 0]
         self.admit(whole)
         cdef Py_ssize_t i, size = self.working.chosen.size
         for i in range(size):

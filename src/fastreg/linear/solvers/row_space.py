@@ -17,11 +17,11 @@ from ..penalty import Penalty
 from .dual import Dual
 
 FEW_COLUMNS = 500  # up to here, Newton's method takes their own Gram matrix
-MOST_ROWS, ROWS_PER_COLUMN = 2000, 1 / 16  # beyond both, the matrices would take much memory beside X
+MOST_ROWS, ROWS_PER_COLUMN = 5000, 1 / 16  # beyond both, the matrices would take much memory beside X
 TOWERING = 1e6  # times the squared length, over its penalty, that as many columns reach as there are rows
 # What the route costs, in Newton steps on the columns:
-ROWS_A_STEP = 20  # for the rows' Gram matrix
-NARROW_GRAMS = 6  # for the narrow fit, as Gram matrices of its own
+ROWS_A_STEP = 25  # for the rows' Gram matrix
+NARROW_GRAMS = 3  # for the narrow fit, as Gram matrices of its own
 FIXED_CELLS = 5e6  # whatever the size, as the cells of X that a step would read
 
 

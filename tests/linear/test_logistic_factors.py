@@ -1,4 +1,4 @@
-"""Wide L2 logistic fits on columns that share a few factors, which are solved in the rows' space."""
+"""L2 logistic fits on many columns that share a few factors, where a diagonal model would crawl."""
 
 import numpy as np
 import pytest
@@ -63,3 +63,10 @@ def test_any_scale(scale):
     X, y = factored(2)
     plain, scaled = (LogisticRegression(alpha=unit**2, tol=1e-12).fit(unit * X, y) for unit in (1, scale))
     assert_allclose(scale * scaled.coef_, plain.coef_, atol=1e-5)
+
+
+def test_classes_share_one_gram_matrix_on_tall_data():
+    X, y = factored(7, n=1000)
+    X, model = X[:, :800], LogisticRegression(tol=1e-12, penalty_factors=np.resize([1, 1, 2, np.inf], 800))
+    assert logistic_error(model.fit(X, y), X, y) < 1e-7
+    assert model.n_iter_[0] < 30
