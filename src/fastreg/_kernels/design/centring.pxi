@@ -1,4 +1,4 @@
-# From X as it is stored to a float64 tile of root_weights * (X - means). Every read of a dense X but BLAS's comes here.
+# From X as it is stored to a float64 tile of root_weights * (X - means).
 
 from cython cimport floating
 
