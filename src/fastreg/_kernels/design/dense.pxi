@@ -271,7 +271,7 @@ cdef void add_squares(Matrix tile, double* squares) noexcept nogil:
             squares[j] += dot(tile.rows, tile.data + j * tile.stride, tile.data + j * tile.stride)
 
 
-cdef void gather_group(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+cdef void gather_group(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef GatherJob* job = <GatherJob*>context
     cdef Py_ssize_t j, row = 0, rows = (<DenseDesign>job.design).n_rows, first = job.first, last = job.chosen.size
     cdef double* out
@@ -282,6 +282,8 @@ cdef void gather_group(void* context, Py_ssize_t index, Worker* _worker) noexcep
     for j in range(first, last):
         out = <double*>job.chosen.columns[j].values + row
         (<DenseDesign>job.design).load(row, job.chosen.features[j], Matrix(out, rows, 1, rows, False), True)
+        if rows > GATHER_GROUP and is_stopped(worker):
+            return
 
 
 cdef inline void correlate_tile(Matrix tile, Matrix vectors, bint adds, double* out, Py_ssize_t stride) noexcept nogil:
