@@ -135,7 +135,10 @@ cdef class Screen:
             self.suspects[count] = j
             count += (slots[j] >= 0) | (slots[j] == OUTSIDE) & (not self.excess[j] <= 0)
         self.n_suspects = count
-        return count <= 2 * MOST_SUSPECTS * p and self.make_true(self.suspects, count)
+        if count > 2 * MOST_SUSPECTS * p:
+            return False
+        self.make_true(self.suspects, count)
+        return True
 
     cdef void bound(self, const double* alphas, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t i, j, k, p = self.design.n_features
@@ -160,7 +163,7 @@ cdef class Screen:
         """Replace some columns' estimates with their true gradients."""
         cdef Py_ssize_t i, k, n = self.design.n_rows, p = self.design.n_features
         if count == 0:
-            return True
+            return 0
         columns, products = empty(count, np.intp), empty(count * self.batch.count)
         memcpy(address(columns), features, count * sizeof(Py_ssize_t))
         cdef Design chosen = dense_columns(self.design, columns, self.design.root_weights)
@@ -173,7 +176,7 @@ cdef class Screen:
             for k in range(self.batch.count):
                 for i in range(count):
                     self.batch.gradients[k * p + features[i]] = found[k * count + i]
-        return True
+        return 0
 
 
 cdef void bound_strip(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:

@@ -117,7 +117,7 @@ def first_alpha(problem: Classification, penalty: Penalty, stopping: Stopping) -
 def _new_solver(
     problem: Classification, penalty: Penalty, stopping: Stopping, start: Start | None, is_exact: bool
 ) -> tuple[core.PathSolver, core.NewtonSolver]:
-    n_outputs, has_kinks = len(problem.correlations), bool(penalty.l1.any())
+    n_outputs, has_kinks = len(problem.correlations), penalty.has_l1
     coefs = None if start is None else np.ascontiguousarray(start.coefs, np.float64)
     intercepts = problem.null_intercepts if start is None else start.intercepts
     inner = core.NewtonSolver(problem.loss, intercepts, not (has_kinks or penalty.is_bounded), is_exact)

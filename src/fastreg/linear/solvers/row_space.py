@@ -15,8 +15,8 @@ from ..._data.sample import LARGEST_SQUARE, LEAST_SQUARE
 from ..._typing import Floats, Indices
 from ..penalty import Penalty
 from .dual import Dual
+from .quadratic import EXACT_FEATURES
 
-FEW_COLUMNS = 500  # up to here, Newton's method takes their own Gram matrix
 MOST_ROWS, ROWS_PER_COLUMN = 5000, 1 / 16  # beyond both, the matrices would take much memory beside X
 TOWERING = 1e6  # times the squared length, over its penalty, that as many columns reach as there are rows
 # What the route costs, in Newton steps on the columns:
@@ -27,7 +27,7 @@ FIXED_CELLS = 5e6  # whatever the size, as the cells of X that a step would read
 
 def suits_row_space(problem: Classification, penalty: Penalty) -> bool:
     n, p = problem.n_rows, problem.n_features
-    is_wide = problem.is_dense and p > max(n, FEW_COLUMNS) and n <= max(MOST_ROWS, ROWS_PER_COLUMN * p)
+    is_wide = problem.is_dense and p > max(n, EXACT_FEATURES) and n <= max(MOST_ROWS, ROWS_PER_COLUMN * p)
     return is_wide and not (penalty.is_bounded or penalty.has_l1) and bool(penalty.l2[penalty.used].all())
 
 
