@@ -12,6 +12,7 @@ cdef enum:
     PANEL_LIMIT = 512
     FEW_VECTORS = 3  # up to here, one product each is quicker than one for all, for which BLAS packs the matrix
     THIN = 12  # columns, up to which loops should run down them, and dot products are quicker than `syrk`
+    SHORT_SUM = 7  # terms, up to which a plain loop is quicker than `gemv`
     MIRROR_BAND = 64  # rows in a task
     TILE_DEPTH = 2048  # rows between looks for Ctrl-C
 
@@ -48,9 +49,24 @@ cdef inline Matrix transposed(Matrix a) noexcept nogil:
     return Matrix(a.data, a.columns, a.rows, a.stride, not a.by_rows)
 
 
+cdef void short_dots(Matrix a, const double* vector, double* out) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef double product
+    for j in range(a.columns):
+        product = 0
+        for i in range(SHORT_SUM):
+            if i < a.rows:
+                product += a.data[j * a.stride + i] * vector[i]
+        out[j] = product
+
+
 cdef inline void multiply(Matrix a, Matrix b, double keep, double* out, Py_ssize_t stride) noexcept nogil:
     """out = a.T @ b + keep * out"""
     cdef Py_ssize_t k
+    if a.rows <= SHORT_SUM and not a.by_rows and not b.by_rows and b.columns <= FEW_VECTORS and not keep:
+        for k in range(b.columns):
+            short_dots(a, b.data + k * b.stride, out + k * stride)
+        return
     cdef bint suits_gemm = HAS_AVX512 and min(a.rows, a.columns) > 2 * PANEL  # even for one vector
     if b.columns <= FEW_VECTORS and not b.by_rows and a.rows and not suits_gemm:
         for k in range(b.columns):

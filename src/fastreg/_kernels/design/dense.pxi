@@ -123,7 +123,8 @@ cdef class DenseDesign(Design):
         return DEPTH_BY_ROWS * (STRIP_BY_ROWS // padded(width) or 1) if self.by_rows else DEPTH_BY_COLUMNS
 
     cdef inline Matrix empty_tile(self, Worker* worker, Py_ssize_t rows, Py_ssize_t width) noexcept nogil:
-        return Matrix(worker.scratch.data, rows, width, padded(width if self.by_rows else rows), self.by_rows)
+        cdef bint by_rows = self.by_rows and width > THIN
+        return Matrix(worker.scratch.data, rows, width, padded(width if by_rows else rows), by_rows)
 
     cdef inline Matrix whole(self) noexcept nogil:
         """X itself, for the columns that it `reads_in_place`."""
