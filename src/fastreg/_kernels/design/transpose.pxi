@@ -1,5 +1,8 @@
 # From a sparse matrix stored by rows to one stored by columns.
 
+cdef enum:
+    ENTRIES_AHEAD = 16  # each is written far from the last, so ask for its place early
+
 cdef struct TransposeJob:
     const double* values
     const int* columns
@@ -14,12 +17,16 @@ cdef void transpose_lane(void* context, Py_ssize_t lane, Worker* worker) noexcep
     cdef TransposeJob job = (<TransposeJob*>context)[0]
     cdef Py_ssize_t i, at, row, top = job.n_rows * lane // job.n_lanes, bottom = job.n_rows * (lane + 1) // job.n_lanes
     cdef Py_ssize_t* places = job.places + lane * job.n_columns
+    cdef Py_ssize_t last = job.starts[bottom] - 1
     if not job.values_out:
         for i in range(job.starts[top], job.starts[bottom]):
             places[job.columns[i]] += 1
         return
     for row in range(top, bottom):
         for i in range(job.starts[row], job.starts[row + 1]):
+            at = places[job.columns[min(i + ENTRIES_AHEAD, last)]]
+            prefetch(job.values_out + at)
+            prefetch(job.rows_out + at)
             at = places[job.columns[i]]
             job.values_out[at], job.rows_out[at], places[job.columns[i]] = job.values[i], row, at + 1
         if row % 4096 == 0 and is_stopped(worker):
