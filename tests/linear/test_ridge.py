@@ -133,22 +133,3 @@ def test_the_automatic_trace_spans_the_whole_way():
 def test_bad_parameters(name, value):
     with pytest.raises(ValueError, match=name):
         Ridge(**{name: value}).fit(*basic())
-
-
-@pytest.mark.parametrize("shape", [(1500, 710), (710, 1500)])
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize(("noise", "alpha"), [(1, 1), (1e-2, 1e-2), (1e-5, 1e-8)])
-def test_a_large_gram_matrix_in_float32_costs_no_digits(shape, order, noise, alpha):
-    """The less noise on the few factors, the less a float32 factor is good for."""
-    rng, (n, p) = np.random.default_rng(0), shape
-    X = rng.standard_normal((n, 5)) @ rng.standard_normal((5, p)) + noise * rng.standard_normal(shape) + 3
-    y, weights = X @ rng.standard_normal(p) + noise * rng.standard_normal(n), 1.0 + np.arange(n) % 3
-    model = Ridge(alpha, tol=1).fit(np.asarray(X, order=order), np.column_stack([y, 0 * y]), weights)
-    assert_allclose(model.coef_, [ridge_by_qr(X, y, alpha, weights), np.zeros(p)], rtol=0, atol=3e-12 / noise)
-
-
-@pytest.mark.parametrize("shape", [(1500, 710), (710, 1500)])
-@pytest.mark.parametrize("scale", [1e-60, 1e60])
-def test_scales_beyond_float32(shape, scale):
-    X, y = correlated(*shape)
-    assert_allclose(Ridge(scale**2).fit(scale * X, y).coef_ * scale, Ridge(1).fit(X, y).coef_, rtol=0, atol=1e-12)

@@ -20,9 +20,9 @@ EPSILON = float(np.finfo(np.float64).eps)
 NARROW = 256  # up to this many columns, the Gram matrix costs no more than the passes that a working set needs
 SHORT_ROW = 100  # likewise for the entries in a row of CSR, which a working set would first have to transpose
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
-ROUGH_SIDE = 700 if BUILD == "v4" else 450  # of a Gram matrix, from which float32 pays; AVX-512 halves its cost
-# It pays sooner for wide data, which needs a pass for its means in any case, while further passes come from cache.
-CACHED_ROUGH_SIDE, CACHED_CELLS = 0.4 * ROUGH_SIDE, 3_000_000
+# Summing a Gram matrix in float32 pays for the passes that refine a solution from it, from this side on. AVX-512 makes
+# the sums cheaper, but not the passes. Below some flops, Python's share of those passes would eat the gain.
+ROUGH_SIDE, ROUGH_FLOPS = 350 if BUILD == "v4" else 200, 1e8
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
 
@@ -53,6 +53,7 @@ class Regression:
     target_squares: Floats
     target_means: Floats
     has_doubts = False  # its rows were made up from moments that had lost digits
+    is_rough = False  # its Gram matrices are summed in float32, so a solution must be refined against the rows
 
     @cached_property
     def deviations(self) -> Floats:
@@ -82,22 +83,35 @@ class Regression:
         return self.design.array
 
 
-class RowRegression(Regression):
-    """A problem with its rows. `source` always reads them; `design` may be their Gram matrix or their QR triangle."""
+def _suits_rough_gram(n_rows: int, n_features: int) -> bool:
+    short, long = min(n_rows, n_features), max(n_rows, n_features)
+    return short >= ROUGH_SIDE and long >= 2 * short and long * short**2 >= ROUGH_FLOPS
 
-    def __init__(self, sample: Sample, team: core.Team, wants_gram: bool | None = None) -> None:
+
+class RowRegression(Regression):
+    """A problem with its rows. `source` always reads them; `design` may be their Gram matrix or their QR triangle.
+
+    One that `is_single` will be solved for one alpha only, and so may be rough.
+    """
+
+    def __init__(
+        self, sample: Sample, team: core.Team, wants_gram: bool | None = None, is_single: bool = False
+    ) -> None:
         self.sample, self.team, self.unit = sample, team, sample.rows.unit
         self.n_rows, self.n_features = n, p = sample.X.shape
         self.is_dense = isinstance(sample.X, np.ndarray)
         self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size
         self._targets = targets = sample.rows.dense_design(sample.Y)
         if self.is_dense:
-            wants_gram = p <= NARROW if wants_gram is None else wants_gram and not self.suits_rough_gram
+            most_targets = FEW_TARGETS if wants_gram else 1  # the lasso would refine them one by one
+            self.is_rough = is_single and _suits_rough_gram(n, p) and sample.n_targets <= most_targets
+            wants_gram = p <= NARROW if wants_gram is None else wants_gram
         else:
             wants_gram = sample.size <= SHORT_ROW * n and (
                 sample.X.format == "csr" if wants_gram is None else wants_gram
             )
-        if wants_gram and self._sums_rows and sample.Y.shape[1] <= FEW_TARGETS:
+        wants_gram = wants_gram and self._sums_rows and sample.n_targets <= FEW_TARGETS
+        if wants_gram and not self.is_rough:
             summed = sample.rows.summed_design(sample.X, team)
             read: core.Design = summed
             joint = core.comoments(summed, targets, team)
@@ -107,8 +121,12 @@ class RowRegression(Regression):
         else:
             targets.describe(np.empty((0, n)), team)
             self.target_squares = targets.squares
-            read, self.correlations = sample.rows.described_design(sample.X, self.target_values, team)
-            self.design = read
+            if wants_gram:
+                read = self.source = sample.rows.dense_design(sample.X)
+                self.correlations = self._sum_roughly(self.target_values)
+            else:
+                read, self.correlations = sample.rows.described_design(sample.X, self.target_values, team)
+                self.design = read
         if read.has_rows:
             self.source = read
         sample.check_squares("X", self.design.squares)
@@ -121,13 +139,6 @@ class RowRegression(Regression):
     @cached_property
     def source(self) -> core.Design:
         return self.sample.rows.described_design(self.sample.X, np.empty((0, self.n_rows)), self.team)[0]
-
-    @property
-    def suits_rough_gram(self) -> bool:
-        """Whether summing in float32 would save more time than the passes take that refine a solution from it."""
-        short, long = sorted((self.n_rows, self.n_features))
-        least = CACHED_ROUGH_SIDE if self.n_rows == short and short * long <= CACHED_CELLS else ROUGH_SIDE
-        return self.is_dense and short >= least and long >= 2 * short and self.sample.n_targets <= FEW_TARGETS
 
     @property
     def _sums_rows(self) -> bool:
@@ -166,6 +177,8 @@ class RowRegression(Regression):
         return np.sum((self.target_values - fits.reshape(*coefs.shape[:2], -1)) ** 2, axis=-1)
 
     def gram(self) -> Floats:
+        if self.is_rough and self.design.has_rows:
+            self._sum_roughly(None)
         if not isinstance(self.design, core.GramDesign):
             if self._sums_rows and not self.is_dense:
                 gram = core.comoments(self.sample.rows.summed_design(self.sample.X, self.team), None, self.team)
@@ -177,21 +190,30 @@ class RowRegression(Regression):
     def row_gram(self, scales: Floats) -> Floats:
         """(A * scales) @ (A * scales).T, up to terms along the root weights where the design is centred."""
         if isinstance(self.source, core.DenseDesign):
-            return core.row_gram(self.source, scales, self.team)
+            if not self.is_rough:
+                return core.row_gram(self.source, scales, self.team)
+            longest = np.max(self.squares * scales**2)
+            return longest * core.rough_row_gram(self.source, scales / np.sqrt(longest), self.team)
         transposed = Rows.weigh(self.n_features, scales**2, centred=False)
         return transposed.unit * transposed.sparse_design(self._stored_rows.T).gram(self.team)
 
-    def rough_gram(self, scales: Floats | None = None) -> Floats:
-        """For dense rows: `gram` to six digits or so or, given its scales, `row_gram`."""
+    def _sum_roughly(self, targets: Floats | None) -> Floats:
+        """Make a rough Gram matrix the design, if float32 can hold it. Given targets, also describe the columns."""
         assert isinstance(self.source, core.DenseDesign)
-        if scales is not None:
-            longest = np.max(self.squares * scales**2)
-            return longest * core.rough_gram(self.source, scales / np.sqrt(longest), True, self.team)
-        norms = np.sqrt(np.where(self.squares > 0, self.squares, 1))
-        gram = core.rough_gram(self.source, 1 / norms, False, self.team)
-        gram *= norms
-        gram *= norms[:, None]
-        return gram
+        with np.errstate(all="ignore"):  # the caller reports values that are not finite
+            gram, correlations = core.rough_gram(self.source, targets, self.team)
+        self.is_rough = gram is not None
+        self.design = self.source if gram is None else core.GramDesign(gram, self.n_rows, self.source.fingerprints)
+        return correlations
+
+    def sharpen(self) -> None:
+        """Give up on float32: the next Gram matrix will be exact."""
+        self.is_rough, self.design = False, self.source
+
+    def gradients(self, coefs: Floats, targets: Indices | slice) -> Floats:
+        """A.T @ (y - A @ w) from the rows, for some targets and a row of coefficients for each."""
+        residuals = self.source.products(coefs, self.team)
+        return self.source.correlations(np.subtract(self.target_values[targets], residuals, out=residuals), self.team)
 
     def use_rows(self) -> None:
         """Leave a Gram matrix that has lost too many digits: for sparse rows, or for the triangle of their QR."""

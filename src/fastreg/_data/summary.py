@@ -80,11 +80,15 @@ def read_regression(X: Data, y: Data, sample_weight: Data, centred: bool, n_grou
 
 
 def solve_whole[Result](
-    data: Sample | Summary, team: core.Team, wants_gram: bool | None, action: Callable[[Regression], Result]
+    data: Sample | Summary,
+    team: core.Team,
+    wants_gram: bool | None,
+    action: Callable[[Regression], Result],
+    is_single: bool = False,
 ) -> Result:
-    """Act on the problem of all rows."""
+    """Act on the problem of all rows. The options are a `RowRegression`'s."""
     if isinstance(data, Sample):
-        return action(RowRegression(data, team, wants_gram))
+        return action(RowRegression(data, team, wants_gram, is_single))
     problem = data.problem(add_up(data.parts), team)
     try:
         return action(problem)

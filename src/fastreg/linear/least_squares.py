@@ -84,9 +84,10 @@ class PenalizedRegressor(LinearRegressor, ABC):
 
     def _fit_data(self, data: Sample | Summary, stopping: Stopping, names: Names, starts: Floats | None) -> None:
         """Solve, and only then change the estimator."""
-        action = partial(self._solve, self._alphas(data.n_targets), stopping, starts)
+        alphas = self._alphas(data.n_targets)
+        action = partial(self._solve, alphas, stopping, starts)
         with thread_team(data.size) as team:
-            fitted = solve_whole(data, team, self._wants_gram, action)
+            fitted = solve_whole(data, team, self._wants_gram, action, is_single=len(alphas) == 1)
         self._adopt(fitted, data.is_flat, names)
 
     def _solve(self, alphas: list[float], stopping: Stopping, starts: Floats | None, problem: Regression) -> Fitted:

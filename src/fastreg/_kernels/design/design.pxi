@@ -114,29 +114,38 @@ cdef class Design:
 
     def describe(self, const double[:, ::1] targets, Team team):
         """Read X once for its means, lengths and fingerprints. Return A.T @ y for each row y of `targets`."""
-        cdef Py_ssize_t i, n = self.n_rows, p = self.n_features, count = 2 + targets.shape[0]
         cdef Arena arena = Arena()
+        cdef Matrix probes = self.probes(targets, arena)
+        found = empty((1 + probes.columns, self.n_features))
+        cdef double* squares = address(found)
+        with nogil:
+            self.correlate(probes, squares + self.n_features, squares, arena, team)
+        return self.adopt_description(found)
+
+    cdef Matrix probes(self, const double[:, ::1] targets, Arena arena):
+        """What describes the columns: the root weights, an arbitrary vector and the targets. Offsets start anew."""
+        cdef Py_ssize_t i, n = self.n_rows, count = 2 + targets.shape[0]
         cdef double* vectors = arena.take(n * count)
-        cdef double* probe = vectors + n
-        products, squares = empty((count, p)), empty(p)
-        cdef double* out = address(products)
-        cdef double* lengths = address(squares)
         with nogil:
             for i in range(n):
                 vectors[i] = self.roots[i] if self.roots else 1
-                probe[i] = arbitrary(i)
+                vectors[n + i] = arbitrary(i)
             if self.centred:
-                axpy(n, -dot(n, vectors, probe) / self.weight, vectors, probe)
+                axpy(n, -dot(n, vectors, vectors + n) / self.weight, vectors, vectors + n)
             for i in range(targets.shape[0]):
                 copy(n, &targets[i, 0], vectors + (2 + i) * n)
-            clear(p, self.offsets)
-            self.correlate(Matrix(vectors, n, count, n, False), out, lengths, arena, team)
-            if self.centred:
-                for i in range(p):
-                    self.offsets[i] = out[i] / self.weight
-                    lengths[i] -= self.offsets[i] * out[i]
-        self.sums, self.fingerprints, self.squares, self.lengths = products[0], products[1], squares, lengths
-        return products[2:]
+            clear(self.n_features, self.offsets)
+        return Matrix(vectors, n, count, n, False)
+
+    cdef adopt_description(self, found):
+        """From the columns' squares, then their products with each probe. Return those with the targets."""
+        cdef Py_ssize_t j, p = self.n_features
+        self.sums, self.fingerprints = found[1], found[2]
+        self.adopt_squares(found[0])
+        for j in range(p if self.centred else 0):
+            self.offsets[j] = self.lengths[p + j] / self.weight
+            self.lengths[j] -= self.offsets[j] * self.lengths[p + j]
+        return found[3:]
 
     def means(self):
         cdef Py_ssize_t j
@@ -146,8 +155,8 @@ cdef class Design:
             out[j] = self.shifts[j] + self.offsets[j]
         return result
 
-    def adopt_squares(self, squares):
-        """Stand in for `describe`, where the pass that built the Gram matrix has already found the offsets."""
+    cpdef adopt_squares(self, squares):
+        """This may stand in for `describe`, where another pass has already found the offsets."""
         self.squares, self.lengths = squares, address(squares)
 
     def correlations(self, vectors, Team team):

@@ -77,14 +77,20 @@ cdef inline Py_ssize_t shape_block(MomentsJob* job, Py_ssize_t depth) noexcept n
     return job.block.stride * (depth if job.block.by_rows else job.block.columns)
 
 
+cdef Py_ssize_t count_gram_lanes(Py_ssize_t length, Py_ssize_t width) noexcept nogil:
+    """Each has a matrix of its own, which must stay small beside its rows. With none, the threads share one."""
+    cdef Py_ssize_t count = 1
+    while count < MOST_LANES and length >= 2 * count * max(8 * width, <Py_ssize_t>DEEP_BLOCK):
+        count *= 2
+    return 0 if count < 4 and width > DEEP_BLOCK else count
+
+
 cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) except -1 nogil:
     """The upper triangle of block.T @ block over all rows."""
     cdef Py_ssize_t j, n = job.length, width = job.block.columns
     cdef double seconds = (SECONDS_PER_FLOP * width + SECONDS_PER_CELL) * width * n
-    # Each lane has a matrix of its own, which must stay small beside its rows.
-    while job.n_lanes < MOST_LANES and n >= 2 * job.n_lanes * max(8 * width, <Py_ssize_t>DEEP_BLOCK):
-        job.n_lanes *= 2
-    if job.n_lanes < 4 and width > DEEP_BLOCK:
+    job.n_lanes = count_gram_lanes(n, width)
+    if not job.n_lanes:
         job.block.data = arena.take(shape_block(job, min(n, <Py_ssize_t>SHARED_BLOCK)))
         for j from 0 <= j < n by job.depth:
             job.row, job.block.rows = j, min(job.depth, n - j)
@@ -108,7 +114,7 @@ def comoments(Design X, DenseDesign y, Team team):
     """
     cdef Py_ssize_t j, p = X.n_features, size = p + (0 if y is None else y.n_features), stride = padded(size + 1)
     cdef MomentsJob job
-    job.X, job.y, job.n_lanes, job.block = <void*>X, NULL, 1, Matrix(NULL, 0, size + 1, 0, False)
+    job.X, job.y, job.block = <void*>X, NULL, Matrix(NULL, 0, size + 1, 0, False)
     job.scales, job.length = NULL, X.n_rows
     if y is not None:
         job.y = <void*>y
@@ -138,7 +144,7 @@ def row_gram(DenseDesign X, const double[::1] scales, Team team):
     """(A * scales) @ (A * scales).T"""
     cdef Py_ssize_t n = X.n_rows
     cdef MomentsJob job
-    job.X, job.scales, job.length, job.n_lanes = <void*>X, &scales[0], X.n_features, 1
+    job.X, job.scales, job.length = <void*>X, &scales[0], X.n_features
     job.block = Matrix(NULL, 0, n, 0, not X.by_rows)
     cdef Arena arena = Arena()
     result = empty((n, n))
@@ -159,23 +165,24 @@ cdef struct ProductJob:
 cdef class GramDesign(Design):
     """What is left of a design once its rows are summed. `gram` is symmetric, with contiguous rows.
 
-    Solvers use that matrix in place, so they gather every column, in order.
+    Solvers use that matrix in place, so they gather every column, in order. A rough one needs the rows' `fingerprints`.
     """
     cdef readonly object array
     cdef Square matrix
 
-    def __cinit__(self, const double[:, :] gram, Py_ssize_t n_rows):
+    def __cinit__(self, const double[:, :] gram, Py_ssize_t n_rows, fingerprints=None):
         cdef Py_ssize_t j, p = gram.shape[0]
         self.n_rows, self.n_features, self.n_entries, self.array = n_rows, p, p * p, gram.base
         self.is_taken_whole = True
         self.matrix = Square(<double*>&gram[0, 0], max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)))
-        self.squares, self.fingerprints, probe = empty(p), empty(p), empty(p)
-        self.lengths = address(self.squares)
+        self.adopt_squares(empty(p))
+        self.fingerprints, probe = empty(p) if fingerprints is None else fingerprints, empty(p)
         cdef double* weights = address(probe)
         for j in range(p):
             self.lengths[j] = gram[j, j]
             weights[j] = arbitrary(j) / sqrt(gram[j, j]) if gram[j, j] > 0 else 0
-        multiply(self.whole(), Matrix(weights, p, 1, p, False), 0, address(self.fingerprints), p)
+        if fingerprints is None:
+            multiply(self.whole(), Matrix(weights, p, 1, p, False), 0, address(self.fingerprints), p)
 
     cdef inline Matrix whole(self) noexcept nogil:
         return Matrix(self.matrix.data, self.n_features, self.n_features, self.matrix.stride, False)

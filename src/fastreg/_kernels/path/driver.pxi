@@ -77,6 +77,11 @@ cdef class PathSolver:
         """As `InnerSolver.wants_rows`."""
         return self.inner.wants_rows()
 
+    @property
+    def excluded(self):
+        """The features held at zero from the start: twins among them."""
+        return [j for j in range(self.working.design.n_features) if self.working.slots[j] == EXCLUDED]
+
     def solve(self, const double[::1] alphas, Py_ssize_t largest_set):
         """Return the features ever non-zero, their coefficients (features, alphas), and each alpha's gap and rounds.
 

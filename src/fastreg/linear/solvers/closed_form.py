@@ -14,44 +14,39 @@ from ..._kernels import core
 from ..._typing import Floats, Indices
 from ..penalty import Penalty
 from .dual import Dual
+from .refinement import HARMLESS, refine_fully
 
-# By how much a factor may amplify rounding errors:
-NEEDS_NO_REFINING = 30  # and still be within a digit of QR
+# By how much a factor may amplify rounding errors, beyond what is HARMLESS:
 CAN_BE_REFINED = 1e10
 NEEDS_NO_ROWS = 1e6  # and still leave ten digits, where there are only moments
-# Each step from a rough factor must leave no more than the first share of the error, and is not trusted to leave
-# less than the second.
-SLOWEST_RATE, FASTEST_RATE = 0.02, 1e-6
 
 
 def solve_primal(
-    problem: Regression, penalty: Penalty, alpha: float, targets: Indices | slice, is_rough: bool
+    problem: Regression, penalty: Penalty, alpha: float, targets: Indices | slice
 ) -> tuple[Floats, Floats] | None:
     """w = inv(A.T @ A + alpha * D) @ A.T @ y. The gap is what a Newton step would still gain."""
     rows, correlations = problem if isinstance(problem, RowRegression) else None, problem.correlations[targets]
-    gram = rows.rough_gram() if rows and is_rough else problem.gram()
-    system = core.RidgeSystem(gram, alpha, penalty.l2, penalty.used, problem.team)
+    system = core.RidgeSystem(problem.gram(), alpha, penalty.l2, penalty.used, problem.team)
     if not system.amplification <= (CAN_BE_REFINED if rows else NEEDS_NO_ROWS):
         return None
     coefs = system.solve(correlations)
-    if not rows or not (is_rough or _refining_steps(system)):
+    if not rows or not (rows.is_rough or _refining_steps(system)):
         return coefs, system.gains(correlations, coefs)
 
     def refine() -> Floats:
-        residuals = rows.target_values[targets] - rows.source.products(coefs, rows.team)
-        slopes = rows.source.correlations(residuals, rows.team) - alpha * penalty.l2 * coefs
+        slopes = rows.gradients(coefs, targets) - alpha * penalty.l2 * coefs
         coefs[:] += (steps := system.solve(slopes))
         return _row_dots(slopes, steps)
 
-    gains = _repeat(refine, system, _row_dots(correlations, coefs) if is_rough else None)
+    gains = _repeat(refine, system, _row_dots(correlations, coefs) if rows.is_rough else None)
     return None if gains is None else (coefs, gains / 2)
 
 
 def solve_dual(
-    problem: RowRegression, penalty: Penalty, alpha: float, targets: Indices | slice, is_rough: bool
+    problem: RowRegression, penalty: Penalty, alpha: float, targets: Indices | slice
 ) -> tuple[Floats, Floats] | None:
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
-    if not (dual := Dual.build(problem, penalty.quadratic_weights(alpha), penalty.used, is_rough)):
+    if not (dual := Dual.build(problem, penalty.quadratic_weights(alpha), penalty.used)):
         return None
     n, y = problem.n_rows, dual.project(problem.target_values[targets])
     system = core.RidgeSystem(dual.kernel(1), alpha, np.ones(n), np.ones(n, bool), problem.team)
@@ -66,8 +61,8 @@ def solve_dual(
         coefs[:] += dual.lift(steps)
         return _row_dots(misfits, steps)
 
-    needs_refining = is_rough or _refining_steps(system)
-    if needs_refining and _repeat(refine, system, _row_dots(y, duals) if is_rough else None) is None:
+    needs_refining = problem.is_rough or _refining_steps(system)
+    if needs_refining and _repeat(refine, system, _row_dots(y, duals) if problem.is_rough else None) is None:
         return None
     dual.fit_unpenalized(coefs, problem.target_values[targets])
     return coefs, _row_dots(misfits, misfits) / 2
@@ -76,24 +71,16 @@ def solve_dual(
 def _repeat(refine: Callable[[], Floats], system: core.RidgeSystem, rough_sizes: Floats | None) -> Floats | None:
     """Refine, and return the last step's squared length in the system's norm, for each target.
 
-    `rough_sizes` are those of a rough factor's first solution. Its progress is watched: None if that is too slow.
+    `rough_sizes` are those of a rough factor's first solution. None if that cannot be refined.
     """
     if rough_sizes is None:
         return [refine() for _ in range(_refining_steps(system))][-1]
-    last = 1.0
-    while True:
-        squares = refine()
-        share = np.sqrt(np.max(squares / np.where(rough_sizes > 0, rough_sizes, 1)))
-        if share * max(share / last, FASTEST_RATE) <= EPSILON:
-            return squares
-        if not share <= SLOWEST_RATE * last:
-            return None
-        last = share
+    return refine_fully(refine, rough_sizes)
 
 
 def _refining_steps(system: core.RidgeSystem) -> int:
     """Each solve leaves about this share of the error before it: amplification * EPSILON, with a margin."""
-    if system.amplification <= NEEDS_NO_REFINING:
+    if system.amplification <= HARMLESS:
         return 0
     return ceil(log(EPSILON) / log(10 * system.amplification * EPSILON)) - 1
 

@@ -10,6 +10,7 @@ from ..._typing import Floats, Indices
 from ..grid import grid_l1
 from ..penalty import Penalty
 from ..stopping import Stopping
+from .refinement import descend_roughly
 from .solutions import Answer, Solutions, concatenate
 
 # A tall X is summed into its Gram matrix once a working set would hold more than WORKING_SHARE of it and
@@ -28,6 +29,11 @@ def descend(
     """Solve for one target at falling alphas."""
     p, parts = problem.n_features, []
     while True:
+        if isinstance(problem, RowRegression) and problem.is_rough and not problem.design.has_rows:
+            if found := descend_roughly(problem, index, penalty, alphas, stopping, start):
+                return found
+            problem.sharpen()
+            problem.gram()
         solver = _new_solver(problem, index, penalty, stopping, start)
         parts.append(Solutions(*solver.solve(alphas, _largest_working_set(problem, len(alphas)))))
         if (done := len(parts[-1].gaps)) == len(alphas):

@@ -19,11 +19,10 @@ class Dual:
     free: Indices  # the unpenalized columns
     basis: Floats  # orthonormal columns that span those, then the intercept's
     upper: Floats  # A[:, free] = basis @ upper
-    is_rough: bool  # K has only six digits or so
     _kernel: Floats | None = None
 
     @classmethod
-    def build(cls, problem: RowRegression, weights: Floats, used: np.ndarray, is_rough: bool = False) -> Dual | None:
+    def build(cls, problem: RowRegression, weights: Floats, used: np.ndarray) -> Dual | None:
         """None where the unpenalized columns are about dependent, or are all there is."""
         penalized = used & (weights > 0)
         free = np.flatnonzero(used & ~penalized)
@@ -39,14 +38,13 @@ class Dual:
         if problem.centred:
             basis = np.column_stack([basis, problem.root_weights / np.sqrt(problem.weight)])
         inverse_weights = np.divide(1, weights, out=np.zeros_like(weights), where=penalized)
-        return cls(problem, inverse_weights, free, basis, upper, is_rough)
+        return cls(problem, inverse_weights, free, basis, upper)
 
     def kernel(self, sign: int) -> Floats:
         """K, made once. The directions projected out get its mean eigenvalue times `sign`, rather than zero."""
         if self._kernel is None:
             scale = self.inverse_weights.max()
-            multiply = self.problem.rough_gram if self.is_rough else self.problem.row_gram
-            kernel = multiply(np.sqrt(self.inverse_weights / scale))
+            kernel = self.problem.row_gram(np.sqrt(self.inverse_weights / scale))
             kernel *= scale
             if count := self.basis.shape[1]:  # kernel -= basis @ half.T + half @ basis.T
                 half = kernel @ self.basis

@@ -33,7 +33,7 @@ def solve_quadratic_path(problem: Regression, penalty: Penalty, alphas: Floats, 
             coefs[:, :done], gaps[:, :done] = spectrum.solve(positive)
     for k in range(done, n_alphas):
         starts = coefs[:, k - 1] if k and alphas[k] else None  # a start would spoil the least norm
-        found = solve_quadratic(problem, penalty, alphas[k], EVERY, stopping, starts, is_alone=n_alphas == 1)
+        found = solve_quadratic(problem, penalty, alphas[k], EVERY, stopping, starts)
         coefs[:, k], gaps[:, k], rounds[:, k] = found
     if problem.team.progress:
         problem.team.progress(gaps.size)
@@ -49,7 +49,6 @@ def solve_quadratic(
     targets: Indices | slice,
     stopping: Stopping,
     starts: Floats | None = None,
-    is_alone: bool = True,
 ) -> Answer:
     """Solve for some targets at one alpha. Iterate while that is cheaper than factoring would be."""
     rows, trial_steps = problem if isinstance(problem, RowRegression) else None, _steps_worth_trying(problem)
@@ -60,14 +59,16 @@ def solve_quadratic(
         if trial_steps == np.inf or (answer.gaps <= stopping.tol * rows.target_squares[targets] / 2).all():
             return answer
         starts = answer.coefs
-    suits_rough = rows and is_alone and targets is EVERY and rows.design.has_rows and rows.suits_rough_gram
-    for is_rough in (True, False) if suits_rough else (False,):
+    while True:
         if rows and rows.n_features > max(rows.n_rows, EXACT_FEATURES / 4):
-            found = solve_dual(rows, penalty, alpha, targets, is_rough)
+            found = solve_dual(rows, penalty, alpha, targets)
         else:
-            found = solve_primal(problem, penalty, alpha, targets, is_rough)
+            found = solve_primal(problem, penalty, alpha, targets)
         if found:
             return Answer(*found, [1] * len(found[1]))
+        if not (rows and rows.is_rough):
+            break
+        rows.sharpen()
     if spectrum := decompose_carefully(problem, penalty, alpha):
         coefs, gaps = (array[targets, 0] for array in spectrum.solve(np.array([alpha])))
         return Answer(coefs, gaps, [1] * len(gaps))
