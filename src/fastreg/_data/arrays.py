@@ -30,7 +30,8 @@ def as_matrix(X: Data, least: type | None = None) -> Matrix:
             f"X must be 2-dimensional, but has shape {matrix.shape}. Reshape your data: X.reshape(-1, 1) for a single "
             "feature, X.reshape(1, -1) for a single sample."
         )
-    for size, unit in zip(matrix.shape, ("sample", "feature"), strict=True):
+    n_rows, n_features = matrix.shape
+    for size, unit in (n_rows, "sample"), (n_features, "feature"):
         if size == 0:
             raise ValueError(f"X has 0 {unit}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
         if size > LONGEST_AXIS:

@@ -210,11 +210,6 @@ class RowRegression(Regression):
         """Give up on float32: the next Gram matrix will be exact."""
         self.is_rough, self.design = False, self.source
 
-    def gradients(self, coefs: Floats, targets: Indices | slice) -> Floats:
-        """A.T @ (y - A @ w) from the rows, for some targets and a row of coefficients for each."""
-        residuals = self.source.products(coefs, self.team)
-        return self.source.correlations(np.subtract(self.target_values[targets], residuals, out=residuals), self.team)
-
     def use_rows(self) -> None:
         """Leave a Gram matrix that has lost too many digits: for sparse rows, or for the triangle of their QR."""
         self.can_use_moments, self.design = False, self.source

@@ -12,6 +12,7 @@ from .._data.partitions import add_up
 from .._data.regression import Regression
 from .._data.sample import Sample
 from .._data.summary import Summary, read_regression, solve_whole, summarize
+from .._kernels import core
 from .._parameters import check_number
 from .._progress import reporting
 from .._threads import thread_team
@@ -85,10 +86,15 @@ class PenalizedRegressor(LinearRegressor, ABC):
     def _fit_data(self, data: Sample | Summary, stopping: Stopping, names: Names, starts: Floats | None) -> None:
         """Solve, and only then change the estimator."""
         alphas = self._alphas(data.n_targets)
-        action = partial(self._solve, alphas, stopping, starts)
         with thread_team(data.size) as team:
-            fitted = solve_whole(data, team, self._wants_gram, action, is_single=len(alphas) == 1)
+            fitted = self._solve_data(data, alphas, stopping, starts, team)
         self._adopt(fitted, data.is_flat, names)
+
+    def _solve_data(
+        self, data: Sample | Summary, alphas: list[float], stopping: Stopping, starts: Floats | None, team: core.Team
+    ) -> Fitted:
+        action = partial(self._solve, alphas, stopping, starts)
+        return solve_whole(data, team, self._wants_gram, action, is_single=len(alphas) == 1)
 
     def _solve(self, alphas: list[float], stopping: Stopping, starts: Floats | None, problem: Regression) -> Fitted:
         penalty = self._penalty(problem)

@@ -5,9 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.arrays import as_vector
-from .._data.regression import Regression
+from .._data.regression import FEW_TARGETS, Regression
+from .._data.sample import LARGEST_SQUARE, LEAST_SQUARE, Sample
+from .._data.summary import Summary
+from .._kernels import core
 from .._parameters import check_choice
-from .._typing import Data, Names
+from .._typing import Data, Floats, Names
 from .base import Fitted
 from .grid import Landmarks, check_alphas, ridge_landmarks
 from .least_squares import PenalizedRegressor
@@ -15,6 +18,7 @@ from .penalty import Penalty, build_penalty
 from .stopping import Stopping
 
 SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+SMALL_CELLS = 200_000  # of X, beyond which the general route's Python costs little beside its sums
 
 
 class Ridge(PenalizedRegressor):
@@ -91,6 +95,18 @@ class Ridge(PenalizedRegressor):
         alphas = check_alphas("alpha", self.alpha)
         return (as_vector(alphas, "alpha", n_targets, "target") if len(alphas) > 1 else alphas).tolist()
 
+    def _solve_data(
+        self, data: Sample | Summary, alphas: list[float], stopping: Stopping, starts: Floats | None, team: core.Team
+    ) -> Fitted:
+        is_even = not (self.standardize or self.positive) and self.bounds is None and self.penalty_factors is None
+        if is_even and self.fit_intercept and len(alphas) == 1 and isinstance(data, Sample) and _is_small(data):
+            rows = data.rows
+            X, y, squares = rows.dense_design(data.X), rows.dense_design(data.Y), (LEAST_SQUARE, LARGEST_SQUARE)
+            if found := core.solve_plain_ridge(X, y, alphas[0], rows.unit, stopping.tol, squares, team):
+                coefs, intercepts, gaps, deviations = found
+                return Fitted(coefs, intercepts, gaps, [1] * len(gaps), deviations)
+        return super()._solve_data(data, alphas, stopping, starts, team)
+
     def _adopt(self, fitted: Fitted, is_flat: bool, names: Names) -> None:
         super()._adopt(fitted, is_flat, names)
         self.n_iter_, self.solver_ = np.array(self.n_iter_, ndmin=1), self.solver
@@ -104,3 +120,8 @@ class Ridge(PenalizedRegressor):
 
     def _penalty(self, problem: Regression) -> Penalty:
         return build_penalty(self, problem, 0.0, 1 / problem.unit, 2 * problem.unit)
+
+
+def _is_small(sample: Sample) -> bool:
+    is_tall = sample.n_features <= sample.n_rows and sample.n_targets <= FEW_TARGETS
+    return is_tall and isinstance(sample.X, np.ndarray) and sample.size <= SMALL_CELLS

@@ -44,7 +44,8 @@ cdef inline void centre_runs(const floating* source, Line line, Centring by, Out
         for i in range(RUN):
             out[(first + i) * line.out_step] = centred(source[first + i], by, first + i)
     for i in range(whole, line.count):
-        prefetch(source + (i + 2 * RUN) * line.step)
+        if line.step != 1:
+            prefetch(source + (i + 2 * RUN) * line.step)
         out[i * line.out_step] = centred(source[i * line.step], by, i)
 
 

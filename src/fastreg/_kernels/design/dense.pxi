@@ -1,8 +1,9 @@
 # A dense X in any layout, read in place a tile at a time. NumPy converts the tiles of any type but the two floats.
 
 cimport cython
-from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.limits cimport INT_MAX
+from libc.string cimport strcmp
 
 cdef enum:
     # A tile, and the vectors that it multiplies, fit the second-level cache.
@@ -58,23 +59,27 @@ cdef class DenseDesign(Design):
     cdef bint single, is_foreign, by_rows
 
     def __cinit__(self, X, root_weights=None, bint centred=False, tuple typical_rows=(0, 0, 0), columns=None):
-        cdef Py_ssize_t j, p
-        PyObject_GetBuffer(X, &self.view, PyBUF_STRIDED_RO)
+        PyObject_GetBuffer(X, &self.view, PyBUF_RECORDS_RO)
         self.source, self.column_array, self.columns = X, columns, <Py_ssize_t*>address(columns)
         self.prepare(self.view.shape[0], self.view.shape[1] if columns is None else len(columns), root_weights, centred)
         self.has_rows, self.single = True, self.view.itemsize == 4
-        self.is_foreign = not (X.dtype.char in "df" and X.dtype.isnative and X.flags.aligned)
+        self.is_foreign = strcmp(self.view.format, "d") and strcmp(self.view.format, "f")  # so native and aligned
         self.row_step = self.view.strides[0] // self.view.itemsize
         self.column_step = self.view.strides[1] // self.view.itemsize
         self.by_rows = self.view.shape[1] > 1 and abs(self.column_step) < abs(self.row_step)
-        if not centred:
-            return
-        p, typical = self.n_features, empty(3 * self.n_features)
-        cdef double* values = address(typical)
-        for j in range(3):
-            self.load(typical_rows[j], 0, Matrix(values + j * p, 1, p, p, True), False)
-        for j in range(p):
-            self.shifts[j] = median(values[j], values[p + j], values[2 * p + j])
+        if centred:
+            self.find_shifts(typical_rows)
+
+    cdef int find_shifts(self, tuple rows) except -1:
+        cdef Py_ssize_t j, first, width
+        cdef double[3 * STRIP_BY_ROWS] values
+        for first from 0 <= first < self.n_features by STRIP_BY_ROWS:
+            width = min(<Py_ssize_t>STRIP_BY_ROWS, self.n_features - first)
+            for j in range(3):
+                self.load(rows[j], first, Matrix(&values[j * width], 1, width, width, True), False)
+            for j in range(width):
+                self.shifts[first + j] = median(values[j], values[width + j], values[2 * width + j])
+        return 0
 
     def __dealloc__(self):
         PyBuffer_Release(&self.view)
@@ -237,7 +242,7 @@ cdef void apply_strips(DenseDesign design, ApplicationJob* job, Py_ssize_t row, 
                  job.out + row, n)
     for k in range(job.coefs.columns if job.in_place and (design.centred or design.roots) else 0):
         out = job.out + k * n + row
-        level = dot(p, design.shifts, job.coefs.data + k * p) + dot(p, design.offsets, job.coefs.data + k * p)
+        level = design.level(job.coefs.data + k * p)
         for i in range(rows):
             out[i] = (out[i] - level) * (design.roots[row + i] if design.roots else 1)
 

@@ -44,13 +44,13 @@ cdef class Design:
     cdef readonly Py_ssize_t n_entries  # the numbers stored
     cdef readonly double weight  # of all rows
     cdef readonly bint centred
-    cdef readonly object shift, offset  # mean = shift + offset, apart so that a large mean costs no digits
-    cdef readonly object sums  # each column's weighted sum, less its shift
+    cdef object locations  # the rows `shift`, `offset` and `sums`
     cdef readonly object squares  # each column's squared length
     cdef readonly object fingerprints  # each column's product with one arbitrary vector
     cdef readonly object root_weights  # None for equal weights
     cdef double* shifts
     cdef double* offsets
+    cdef double* totals  # the data of `sums`
     cdef double* roots
     cdef double* lengths  # the data of `squares`
     cdef readonly bint has_rows, is_sparse
@@ -60,10 +60,25 @@ cdef class Design:
     cdef int prepare(self, Py_ssize_t n_rows, Py_ssize_t n_features, root_weights, bint centred) except -1:
         self.n_rows, self.n_features, self.root_weights, self.centred = n_rows, n_features, root_weights, centred
         self.n_entries, self.seconds_per_entry = n_rows * n_features, SECONDS_PER_CELL
-        self.shift, self.offset = zeros(n_features), zeros(n_features)
-        self.shifts, self.offsets, self.roots = address(self.shift), address(self.offset), address(root_weights)
+        self.locations, self.roots = zeros(3 * n_features), address(root_weights)
+        self.shifts = address(self.locations)
+        self.offsets, self.totals = self.shifts + n_features, self.shifts + 2 * n_features
         self.weight = dot(n_rows, self.roots, self.roots) if self.roots else n_rows
         return 0
+
+    @property
+    def shift(self):
+        """mean = shift + offset, apart so that a large mean costs no digits."""
+        return self.locations[:self.n_features]
+
+    @property
+    def offset(self):
+        return self.locations[self.n_features:2 * self.n_features]
+
+    @property
+    def sums(self):
+        """Each column's weighted sum, less its shift."""
+        return self.locations[2 * self.n_features:]
 
     cdef int gather(self, Gathered* chosen, Py_ssize_t first, Arena arena, Team team) except -1 nogil:
         """Fetch the columns from position `first` on."""
@@ -98,6 +113,10 @@ cdef class Design:
         self.apply(Matrix(<double*>coef, self.n_features, 1, self.n_features, False), image, False, arena, team)
         self.centre(image)
         return self.correlate(Matrix(image, self.n_rows, 1, self.n_rows, False), out, NULL, arena, team)
+
+    cdef inline double level(self, const double* coef) noexcept nogil:
+        """means @ coef"""
+        return dot(self.n_features, self.shifts, coef) + dot(self.n_features, self.offsets, coef)
 
     cdef inline double stored_norm(self, Py_ssize_t j) noexcept nogil:
         """The length that a column's rounding errors go by. A sparse one is centred only after its products."""
@@ -140,14 +159,15 @@ cdef class Design:
     cdef adopt_description(self, found):
         """From the columns' squares, then their products with each probe. Return those with the targets."""
         cdef Py_ssize_t j, p = self.n_features
-        self.sums, self.fingerprints = found[1], found[2]
+        self.fingerprints = found[2]
         self.adopt_squares(found[0])
+        copy(p, self.lengths + p, self.totals)
         for j in range(p if self.centred else 0):
-            self.offsets[j] = self.lengths[p + j] / self.weight
-            self.lengths[j] -= self.offsets[j] * self.lengths[p + j]
+            self.offsets[j] = self.totals[j] / self.weight
+            self.lengths[j] -= self.offsets[j] * self.totals[j]
         return found[3:]
 
-    def means(self):
+    cpdef means(self):
         cdef Py_ssize_t j
         result = empty(self.n_features)
         cdef double* out = address(result)
@@ -182,8 +202,13 @@ cdef class Design:
             self.apply(matrix, out, True, arena, team)
         return result
 
+    def gradients(self, coefs, targets, Team team):
+        """A.T @ (y - A @ w) for each row w of `coefs`, a C-contiguous array, and the same row y of `targets`."""
+        residuals = self.products(coefs, team)
+        return self.correlations(np.subtract(targets, residuals, residuals), team)
 
-def deviations(const double[:] squares, double weight):
+
+cpdef deviations(const double[:] squares, double weight):
     """Standard deviations, from centred sums of squares that rounding may have left below zero."""
     cdef Py_ssize_t j
     result = empty(squares.shape[0])

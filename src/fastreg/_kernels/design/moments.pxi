@@ -107,7 +107,7 @@ cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) excep
     return 0
 
 
-def comoments(Design X, DenseDesign y, Team team):
+cpdef comoments(Design X, DenseDesign y, Team team):
     """Read the rows once for the centred Gram matrix of [X, y], and set their offsets.
 
     X is a `DenseDesign` or `SparseRows`, and y may be None.
@@ -134,9 +134,9 @@ def comoments(Design X, DenseDesign y, Team team):
             offset = X.offsets + j if j < p else y.offsets + j - p
             offset[0] += totals[j] / X.weight
         mirror_columns(team, Square(gram, stride), 0, size)
-    X.sums = result[size, :p].copy()
+    copy(p, totals, X.totals)
     if y is not None:
-        y.sums = result[size, p:size].copy()
+        copy(size - p, totals + p, y.totals)
     return result[:size, :size]
 
 

@@ -1,6 +1,12 @@
 # Ridge in closed form: (gram + alpha * diag(weights)) @ w = A.T @ y, or the same system over rows for the dual.
 
 cimport cython
+from libc.float cimport DBL_EPSILON
+from libc.math cimport ceil, log
+
+# By how much a factor may amplify rounding errors:
+HARMLESS = 30  # and still be within a digit of QR
+CAN_BE_REFINED = 1e10
 
 cdef enum:
     INVERSE_ITERATIONS = 3  # enough to find the least eigenvalue's order of magnitude
@@ -18,22 +24,26 @@ cdef class RidgeSystem:
     cdef Arena arena
     cdef Team team
 
-    def __cinit__(self, const double[:, :] gram, double alpha, weights, used, Team team):
+    def __init__(self, const double[:, :] gram, double alpha, weights, used, Team team):
+        self.factor(gram, alpha, address(weights), <char*>address(used), team)
+
+    cdef int factor(
+        self, const double[:, :] gram, double alpha, const double* weights, const char* is_used, Team team
+    ) except -1:
         cdef Py_ssize_t j, size = gram.shape[0], stride = padded(size)
-        cdef const double* diagonal = address(weights)
-        cdef const char* is_used = <char*>address(used)
         self.size, self.team, self.arena, self.amplification = size, team, Arena(), INFINITY
         self.gram, self.scales = gram, self.arena.take(stride * (3 + size))
         self.ridge, self.lower = self.scales + stride, Square(self.scales + 3 * stride, stride)
         with nogil:
             for j in range(size):
-                self.ridge[j] = alpha * diagonal[j]
+                self.ridge[j] = alpha * weights[j]
                 self.scales[j] = gram[j, j] + self.ridge[j]
                 self.scales[j] = 1 / sqrt(self.scales[j]) if is_used[j] and self.scales[j] > 0 else 0
             for j in range(size):
                 self.scale_column(&gram[j, 0], j, not is_used[j])
             if factor_in_place(team, self.lower, size):
                 self.estimate_amplification(self.scales + 2 * stride)
+        return 0
 
     cdef void scale_column(self, const double* column, Py_ssize_t j, bint unused) noexcept nogil:
         cdef Py_ssize_t i
@@ -56,7 +66,14 @@ cdef class RidgeSystem:
         self.amplification = sqrt(dot(self.size, probe, probe))
         return 0
 
-    def solve(self, const double[:, :] sides):
+    @property
+    def refining_steps(self):
+        """Each solve leaves about this share of the error before it: amplification * epsilon, with a margin."""
+        if self.amplification <= HARMLESS:
+            return 0
+        return <int>ceil(log(DBL_EPSILON) / log(10 * self.amplification * DBL_EPSILON)) - 1
+
+    cpdef solve(self, const double[:, :] sides):
         """The solution for each row of `sides`."""
         cdef Py_ssize_t j, k, size = self.size, count = sides.shape[0]
         result = empty((count, size))
@@ -71,7 +88,22 @@ cdef class RidgeSystem:
                     x[k * size + j] *= self.scales[j]
         return result
 
-    def gains(self, const double[:, :] sides, solutions):
+    cpdef refine(self, Design rows, targets, solutions):
+        """Take a Newton step from each of some contiguous solutions, by the rows' own gradient. Return its gain."""
+        cdef Py_ssize_t j, k, size = self.size
+        slopes, result = rows.gradients(solutions, targets, self.team), empty(len(solutions))
+        cdef double* slope = address(slopes)
+        cdef double* w = address(solutions)
+        for j in range(size * len(solutions)):
+            slope[j] -= self.ridge[j % size] * w[j]
+        steps = self.solve(slopes)
+        cdef double* step = address(steps)
+        for k in range(len(solutions)):
+            address(result)[k] = fabs(dot(size, slope + k * size, step + k * size)) / 2
+        axpy(size * len(solutions), 1, step, w)
+        return result
+
+    cpdef gains(self, const double[:, :] sides, solutions):
         """What a Newton step from each of some contiguous solutions would still take off the objective."""
         cdef Py_ssize_t j, k, size = self.size, count = sides.shape[0]
         cdef Py_ssize_t stride = max(size, self.gram.strides[0] // <Py_ssize_t>sizeof(double))

@@ -5,20 +5,18 @@ Both solvers return (coefs, gaps) with a row for each target, or None where a fa
 """
 
 from collections.abc import Callable
-from math import ceil, log
+from functools import partial
 
 import numpy as np
 
-from ..._data.regression import EPSILON, Regression, RowRegression
+from ..._data.regression import Regression, RowRegression
 from ..._kernels import core
 from ..._typing import Floats, Indices
 from ..penalty import Penalty
 from .dual import Dual
-from .refinement import HARMLESS, refine_fully
+from .refinement import refine_fully
 
-# By how much a factor may amplify rounding errors, beyond what is HARMLESS:
-CAN_BE_REFINED = 1e10
-NEEDS_NO_ROWS = 1e6  # and still leave ten digits, where there are only moments
+NEEDS_NO_ROWS = 1e6  # by how much a factor may amplify rounding errors and still leave ten digits
 
 
 def solve_primal(
@@ -27,19 +25,14 @@ def solve_primal(
     """w = inv(A.T @ A + alpha * D) @ A.T @ y. The gap is what a Newton step would still gain."""
     rows, correlations = problem if isinstance(problem, RowRegression) else None, problem.correlations[targets]
     system = core.RidgeSystem(problem.gram(), alpha, penalty.l2, penalty.used, problem.team)
-    if not system.amplification <= (CAN_BE_REFINED if rows else NEEDS_NO_ROWS):
+    if not system.amplification <= (core.CAN_BE_REFINED if rows else NEEDS_NO_ROWS):
         return None
     coefs = system.solve(correlations)
-    if not rows or not (rows.is_rough or _refining_steps(system)):
+    if not rows or not (rows.is_rough or system.refining_steps):
         return coefs, system.gains(correlations, coefs)
-
-    def refine() -> Floats:
-        slopes = rows.gradients(coefs, targets) - alpha * penalty.l2 * coefs
-        coefs[:] += (steps := system.solve(slopes))
-        return _row_dots(slopes, steps)
-
-    gains = _repeat(refine, system, _row_dots(correlations, coefs) if rows.is_rough else None)
-    return None if gains is None else (coefs, gains / 2)
+    refine = partial(system.refine, rows.source, rows.target_values[targets], coefs)
+    gains = _repeat(refine, system, _row_dots(correlations, coefs) / 2 if rows.is_rough else None)
+    return None if gains is None else (coefs, gains)
 
 
 def solve_dual(
@@ -50,7 +43,7 @@ def solve_dual(
         return None
     n, y = problem.n_rows, dual.project(problem.target_values[targets])
     system = core.RidgeSystem(dual.kernel(1), alpha, np.ones(n), np.ones(n, bool), problem.team)
-    if not system.amplification <= CAN_BE_REFINED:
+    if not system.amplification <= core.CAN_BE_REFINED:
         return None
     duals = system.solve(y)
     coefs, misfits = dual.lift(duals), y - duals @ dual.kernel(1) - alpha * duals
@@ -61,7 +54,7 @@ def solve_dual(
         coefs[:] += dual.lift(steps)
         return _row_dots(misfits, steps)
 
-    needs_refining = problem.is_rough or _refining_steps(system)
+    needs_refining = problem.is_rough or system.refining_steps
     if needs_refining and _repeat(refine, system, _row_dots(y, duals) if problem.is_rough else None) is None:
         return None
     dual.fit_unpenalized(coefs, problem.target_values[targets])
@@ -69,20 +62,13 @@ def solve_dual(
 
 
 def _repeat(refine: Callable[[], Floats], system: core.RidgeSystem, rough_sizes: Floats | None) -> Floats | None:
-    """Refine, and return the last step's squared length in the system's norm, for each target.
+    """Refine, and return the last step's size in the system's norm, for each target.
 
     `rough_sizes` are those of a rough factor's first solution. None if that cannot be refined.
     """
     if rough_sizes is None:
-        return [refine() for _ in range(_refining_steps(system))][-1]
+        return [refine() for _ in range(system.refining_steps)][-1]
     return refine_fully(refine, rough_sizes)
-
-
-def _refining_steps(system: core.RidgeSystem) -> int:
-    """Each solve leaves about this share of the error before it: amplification * EPSILON, with a margin."""
-    if system.amplification <= HARMLESS:
-        return 0
-    return ceil(log(EPSILON) / log(10 * system.amplification * EPSILON)) - 1
 
 
 def _row_dots(first: Floats, second: Floats) -> Floats:

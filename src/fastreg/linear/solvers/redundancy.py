@@ -9,7 +9,6 @@ from ..._data.regression import RowRegression
 from ..._kernels import core
 from ..._typing import Floats, Indices
 from ..penalty import Penalty
-from .closed_form import CAN_BE_REFINED
 from .orthogonal import penalized_svd, rank_cut
 from .solutions import Solutions
 from .spectrum import few_rows
@@ -38,7 +37,7 @@ class Redundancy:
         if count < problem.n_rows:
             gram = part.gram()[np.ix_(used, used)]
             system = core.RidgeSystem(gram, 0, np.ones(count), np.ones(count, bool), part.team)
-            if system.amplification < CAN_BE_REFINED:
+            if system.amplification < core.CAN_BE_REFINED:
                 return None
         if not (small := few_rows(part)):
             return None

@@ -12,7 +12,6 @@ from ..penalty import Penalty
 from ..stopping import Stopping
 from .solutions import Solutions
 
-HARMLESS = 30  # times float64's rounding error: within a digit of QR
 # Each step must leave no more than the first share of the error, and is not trusted to leave less than the second.
 SLOWEST_RATE, FASTEST_RATE = 0.02, 3e-7
 
@@ -20,13 +19,13 @@ SLOWEST_RATE, FASTEST_RATE = 0.02, 3e-7
 def refine_fully(refine: Callable[[], Floats], sizes: Floats) -> Floats | None:
     """Take steps until what is left is harmless, and return the last one's size. None if they shrink too slowly.
 
-    A size is a squared length for each target; `sizes` are those of the rough solutions.
+    A size is a squared length for each target, in any one unit; `sizes` are those of the rough solutions.
     """
     last = 1.0
     while True:
         squares = refine()
         share = np.sqrt(np.max(squares / np.where(sizes > 0, sizes, 1)))
-        if share * max(share / last, FASTEST_RATE) <= HARMLESS * EPSILON:
+        if share * max(share / last, FASTEST_RATE) <= core.HARMLESS * EPSILON:
             return squares
         if not share <= SLOWEST_RATE * last:
             return None
@@ -55,7 +54,8 @@ def descend_roughly(
 
     def refine() -> Floats:
         coef = steps[-1].column(0, p)
-        matched = problem.gradients(coef[None], slice(index, index + 1))[0] + problem.gram() @ coef
+        (gradient,) = problem.source.gradients(coef[None], problem.target_values[index], problem.team)
+        matched = gradient + problem.gram() @ coef
         if not (found := solve((None, matched, square + coef @ (matched - correlations)), coef)):
             return np.array(np.inf)
         steps.append(found)
