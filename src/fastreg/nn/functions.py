@@ -205,7 +205,7 @@ def _entry(arrays: Mapping[str, Data], owner: str, key: str, rows: int | None, c
     if key not in arrays:
         raise ValueError(f"{owner} has no entry {key!r}.")
     array = arrays[key]
-    is_ready = is_readable(array) and _has_shape(array, rows, columns)
+    is_ready = is_readable(array) and (array.shape == (rows, columns) or _has_shape(array, rows, columns))
     return array if is_ready else _matrix(array, f"{owner}[{key!r}]", rows, columns)
 
 
@@ -218,7 +218,7 @@ def _layers(weights: Mapping[str, Data], L: int) -> tuple[list[NDArray[Any]], li
         biases.append(_entry(weights, "weights", f"b{i}", len(matrices[-1]), 1))
     if f"W{L + 1}" in weights:
         raise ValueError(f"L is {L}, but weights has a further layer, 'W{L + 1}'.")
-    dtype = FLOAT32 if all(matrix.dtype == FLOAT32 for matrix in matrices + biases) else FLOAT64
+    dtype = FLOAT32 if {matrix.dtype for matrix in matrices + biases} == {FLOAT32} else FLOAT64
     return [np.ascontiguousarray(W, dtype) for W in matrices], [np.ascontiguousarray(b, dtype) for b in biases]
 
 

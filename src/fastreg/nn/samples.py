@@ -17,12 +17,12 @@ from .._data.sparse import check_lines
 from .._typing import Data
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_PLAIN_ARRAYS, _READABLE = (np.ndarray, np.memmap), set(map(np.dtype, "df?bBhHiIlLqQ"))
 
 
 def is_readable(array: Any) -> bool:
     """Whether the kernels can read this as it is."""
-    is_plain = type(array) in (np.ndarray, np.memmap)
-    return is_plain and array.dtype.char in "df?bBhHiIlLqQ" and array.dtype.isnative and array.flags.aligned
+    return type(array) in _PLAIN_ARRAYS and array.dtype in _READABLE and array.flags.aligned
 
 
 def as_readable(data: Data, name: str) -> NDArray[Any]:

@@ -20,6 +20,7 @@ cdef object empty = np.empty, zeros = np.zeros
 
 cdef enum:
     LINE = 8  # doubles in a cache line, and in the widest vector
+    POCKET = 256  # doubles that an arena holds in itself
     SMALL_BLOCK = 1 << 20  # doubles; up to here a buffer grows faster, for new pages cost more than spare ones
 
 
@@ -52,6 +53,11 @@ cdef double* address(array) except? NULL:
     return data
 
 
+cdef inline double* on_line(double* start) noexcept nogil:
+    """The first address from here on that starts a cache line."""
+    return <double*>((<size_t>start + 63) // 64 * 64)
+
+
 cdef struct Buffer:
     double* data
     Py_ssize_t capacity
@@ -61,16 +67,22 @@ cdef struct Buffer:
 cdef class Arena:
     """Owns aligned, uninitialized blocks until it is collected.
 
-    NumPy allocates them: it asks for huge pages, reports to tracemalloc, and raises MemoryError.
+    NumPy allocates all but the smallest: it asks for huge pages, reports to tracemalloc, and raises MemoryError.
     """
     cdef dict blocks
+    cdef double[POCKET + LINE] pocket  # for small blocks, which would take NumPy longer to make than they are in use
+    cdef Py_ssize_t pocketed
 
     def __cinit__(self):
         self.blocks = {}
 
     cdef double* take(self, Py_ssize_t count) except NULL with gil:
+        cdef Py_ssize_t first = self.pocketed
+        if first + count < POCKET:
+            self.pocketed += (count // LINE + 1) * LINE
+            return on_line(self.pocket) + first
         block = empty(count + LINE)
-        cdef size_t start = (<size_t>address(block) + 63) // 64 * 64
+        cdef size_t start = <size_t>on_line(address(block))
         self.blocks[start] = block
         return <double*>start
 
