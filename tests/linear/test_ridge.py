@@ -76,12 +76,14 @@ def test_agrees_with_scikit_learn(shape, fit_intercept):
 
 @pytest.mark.parametrize("noise", [1, 1e-3, 1e-7])
 @pytest.mark.parametrize("n_targets", [1, 3])
-def test_a_plain_fit_is_one_with_even_factors(noise, n_targets):
+@pytest.mark.parametrize("p", [6, 200])
+def test_a_plain_fit_is_one_with_even_factors(p, noise, n_targets):
     """The first skips the general route. With less noise it must refine its factor, and then give way."""
-    X, y = correlated(60, 6)
-    X[:, 1], X[:, 4], weights = X[:, 0] + noise * X[:, 1], 3, 0.5 + np.arange(60) % 4
+    X, y = correlated(60, p)
+    X[1], X[:, 1] = X[0] + noise * X[1], X[:, 0] + noise * X[:, 1]
+    X[:, 4], weights = 3, 0.5 + np.arange(60) % 4
     Y = np.column_stack([y, y**2, X[:, 2]])[:, :n_targets]
-    plain, general = (vars(Ridge(1e-12, penalty_factors=given).fit(X, Y, weights)) for given in (None, np.ones(6)))
+    plain, general = (vars(Ridge(1e-12, penalty_factors=given).fit(X, Y, weights)) for given in (None, np.ones(p)))
     assert plain.keys() == general.keys()
     for name in "coef_", "intercept_", "standardized_coef_", "n_iter_", "dual_gap_":
         assert_allclose(plain[name], general[name], rtol=1e-13 / noise, atol=1e-14 / noise, strict=True)

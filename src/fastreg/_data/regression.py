@@ -193,7 +193,8 @@ class RowRegression(Regression):
             if not self.is_rough:
                 return core.row_gram(self.source, scales, self.team)
             longest = np.max(self.squares * scales**2)
-            return longest * core.rough_row_gram(self.source, scales / np.sqrt(longest), self.team)
+            gram = core.rough_row_gram(self.source, scales / np.sqrt(longest), self.team)
+            return np.multiply(gram, longest, out=gram)
         transposed = Rows.weigh(self.n_features, scales**2, centred=False)
         return transposed.unit * transposed.sparse_design(self._stored_rows.T).gram(self.team)
 

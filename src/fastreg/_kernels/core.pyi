@@ -120,9 +120,38 @@ class RidgeSystem:
     def refine(self, rows: Design, targets: Floats, solutions: Floats) -> Floats: ...
     def gains(self, sides: Floats, solutions: Floats) -> Floats: ...
 
-def solve_plain_ridge(
-    X: DenseDesign, y: DenseDesign, alpha: float, unit: float, tol: float, square_range: tuple[float, float], team: Team
-) -> tuple[Floats, Floats, Floats, Floats] | None: ...
+class RowMap:
+    inverse_weights: Floats
+    basis: Floats
+    def __init__(self, design: Design, inverse_weights: Floats, basis: Floats, team: Team) -> None: ...
+    def project(self, vectors: Floats) -> Floats: ...
+    def deflate(self, kernel: Floats, sign: float) -> None: ...
+    def lift(self, duals: Floats) -> Floats: ...
+
+class DualRidge:
+    system: RidgeSystem
+    coefs: Floats | None
+    sizes: Floats
+    def __init__(self, rows: RowMap, kernel: Floats, alpha: float, targets: Floats) -> None: ...
+    def refine(self) -> Floats: ...
+    def gaps(self) -> Floats: ...
+
+class PlainRidge:
+    coefs: Floats | None
+    intercepts: Floats
+    gaps: Floats
+    deviations: Floats
+    def __init__(
+        self,
+        X: DenseDesign,
+        y: DenseDesign,
+        alpha: float,
+        unit: float,
+        tol: float,
+        square_range: tuple[float, float],
+        team: Team,
+    ) -> None: ...
+
 def eigen(matrix: Floats, team: Team) -> tuple[Floats, Floats]: ...
 
 class ConjugateGradients:

@@ -52,6 +52,7 @@ include "path/trace.pxi"
 include "path/driver.pxi"
 
 include "ridge/closed_form.pxi"
+include "ridge/dual.pxi"
 include "ridge/plain.pxi"
 include "ridge/eigen.pxi"
 include "ridge/certificate.pxi"

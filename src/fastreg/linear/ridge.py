@@ -102,9 +102,9 @@ class Ridge(PenalizedRegressor):
         if is_even and self.fit_intercept and len(alphas) == 1 and isinstance(data, Sample) and _is_small(data):
             rows = data.rows
             X, y, squares = rows.dense_design(data.X), rows.dense_design(data.Y), (LEAST_SQUARE, LARGEST_SQUARE)
-            if found := core.solve_plain_ridge(X, y, alphas[0], rows.unit, stopping.tol, squares, team):
-                coefs, intercepts, gaps, deviations = found
-                return Fitted(coefs, intercepts, gaps, [1] * len(gaps), deviations)
+            found = core.PlainRidge(X, y, alphas[0], rows.unit, stopping.tol, squares, team)
+            if found.coefs is not None:
+                return Fitted(found.coefs, found.intercepts, found.gaps, [1] * len(found.gaps), found.deviations)
         return super()._solve_data(data, alphas, stopping, starts, team)
 
     def _adopt(self, fitted: Fitted, is_flat: bool, names: Names) -> None:
@@ -123,5 +123,4 @@ class Ridge(PenalizedRegressor):
 
 
 def _is_small(sample: Sample) -> bool:
-    is_tall = sample.n_features <= sample.n_rows and sample.n_targets <= FEW_TARGETS
-    return is_tall and isinstance(sample.X, np.ndarray) and sample.size <= SMALL_CELLS
+    return isinstance(sample.X, np.ndarray) and sample.size <= SMALL_CELLS and sample.n_targets <= FEW_TARGETS

@@ -131,7 +131,7 @@ cdef class Design:
         for i in range(n):
             vector[i] -= mean * (self.roots[i] if self.roots else 1)
 
-    def describe(self, const double[:, ::1] targets, Team team):
+    cpdef describe(self, const double[:, ::1] targets, Team team):
         """Read X once for its means, lengths and fingerprints. Return A.T @ y for each row y of `targets`."""
         cdef Arena arena = Arena()
         cdef Matrix probes = self.probes(targets, arena)
@@ -179,7 +179,7 @@ cdef class Design:
         """This may stand in for `describe`, where another pass has already found the offsets."""
         self.squares, self.lengths = squares, address(squares)
 
-    def correlations(self, vectors, Team team):
+    cpdef correlations(self, vectors, Team team):
         """A.T @ v for each row v of `vectors`, a C-contiguous array that this may overwrite."""
         cdef Py_ssize_t k
         result = empty((len(vectors), self.n_features))
@@ -192,7 +192,7 @@ cdef class Design:
             self.correlate(matrix, out, NULL, arena, team)
         return result
 
-    def products(self, coefs, Team team):
+    cpdef products(self, coefs, Team team):
         """A @ w for each row w of `coefs`, a C-contiguous array."""
         result = empty((len(coefs), self.n_rows))
         cdef Matrix matrix = Matrix(address(coefs), self.n_features, len(coefs), self.n_features, False)

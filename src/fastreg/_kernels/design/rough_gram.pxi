@@ -128,15 +128,20 @@ cdef void round_share(void* context, Py_ssize_t index, Worker* worker) noexcept 
     round_lines(<DenseDesign>job.X, job, job.first + first, share, index, worker)
 
 
+cdef inline Py_ssize_t rough_edge(Py_ssize_t size) noexcept nogil:
+    """Of a tile. In float32, packing takes BLAS a larger share of the time."""
+    return gram_edge(3 * size // 2)
+
+
 cdef void multiply_share(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
     cdef RoughJob* job = <RoughJob*>context
-    cdef Py_ssize_t edge = gram_edge(job.size), across = blocks_in(job.size, edge)
+    cdef Py_ssize_t edge = rough_edge(job.size), across = blocks_in(job.size, edge)
     multiply_slab(job, job.slab, index // across * edge, index % across * edge, edge)
 
 
 cdef int sum_roughly(RoughJob* job, Square out, Arena arena, Team team) except -1 nogil:
     """The upper triangle of the products."""
-    cdef Py_ssize_t start, size = job.size, tiles = blocks_in(size, gram_edge(size))
+    cdef Py_ssize_t start, size = job.size, tiles = blocks_in(size, rough_edge(size))
     cdef Py_ssize_t room = padded(size * size // 2 + 1)
     cdef double reading = SECONDS_PER_CELL * size, multiplying = SECONDS_PER_FLOP / 2 * size * size  # one line
     job.n_lanes = count_gram_lanes(job.length, size)

@@ -12,6 +12,18 @@ cdef enum:
     INVERSE_ITERATIONS = 3  # enough to find the least eigenvalue's order of magnitude
 
 
+cdef row_dots(first, second, double scale=1):
+    """The size of each row's product with its fellow, for two contiguous matrices."""
+    cdef Py_ssize_t k, size = first.shape[1]
+    cdef const double* a = address(first)
+    cdef const double* b = address(second)
+    result = empty(len(first))
+    cdef double* out = address(result)
+    for k in range(len(first)):
+        out[k] = scale * fabs(dot(size, a + k * size, b + k * size))
+    return result
+
+
 @cython.final
 cdef class RidgeSystem:
     """The Cholesky factor of that matrix, scaled to a unit diagonal. Unknowns not `used` stay at zero."""
@@ -30,17 +42,18 @@ cdef class RidgeSystem:
     cdef int factor(
         self, const double[:, :] gram, double alpha, const double* weights, const char* is_used, Team team
     ) except -1:
+        """NULL stands for weights of 1, and for every unknown being used."""
         cdef Py_ssize_t j, size = gram.shape[0], stride = padded(size)
         self.size, self.team, self.arena, self.amplification = size, team, Arena(), INFINITY
         self.gram, self.scales = gram, self.arena.take(stride * (3 + size))
         self.ridge, self.lower = self.scales + stride, Square(self.scales + 3 * stride, stride)
         with nogil:
             for j in range(size):
-                self.ridge[j] = alpha * weights[j]
+                self.ridge[j] = alpha * weights[j] if weights else alpha
                 self.scales[j] = gram[j, j] + self.ridge[j]
-                self.scales[j] = 1 / sqrt(self.scales[j]) if is_used[j] and self.scales[j] > 0 else 0
+                self.scales[j] = 1 / sqrt(self.scales[j]) if (not is_used or is_used[j]) and self.scales[j] > 0 else 0
             for j in range(size):
-                self.scale_column(&gram[j, 0], j, not is_used[j])
+                self.scale_column(&gram[j, 0], j, is_used and not is_used[j])
             if factor_in_place(team, self.lower, size):
                 self.estimate_amplification(self.scales + 2 * stride)
         return 0
@@ -90,18 +103,15 @@ cdef class RidgeSystem:
 
     cpdef refine(self, Design rows, targets, solutions):
         """Take a Newton step from each of some contiguous solutions, by the rows' own gradient. Return its gain."""
-        cdef Py_ssize_t j, k, size = self.size
-        slopes, result = rows.gradients(solutions, targets, self.team), empty(len(solutions))
+        cdef Py_ssize_t j, size = self.size
+        slopes = rows.gradients(solutions, targets, self.team)
         cdef double* slope = address(slopes)
         cdef double* w = address(solutions)
         for j in range(size * len(solutions)):
             slope[j] -= self.ridge[j % size] * w[j]
         steps = self.solve(slopes)
-        cdef double* step = address(steps)
-        for k in range(len(solutions)):
-            address(result)[k] = fabs(dot(size, slope + k * size, step + k * size)) / 2
-        axpy(size * len(solutions), 1, step, w)
-        return result
+        axpy(size * len(solutions), 1, address(steps), w)
+        return row_dots(slopes, steps, 0.5)
 
     cpdef gains(self, const double[:, :] sides, solutions):
         """What a Newton step from each of some contiguous solutions would still take off the objective."""

@@ -31,7 +31,7 @@ def solve_primal(
     if not rows or not (rows.is_rough or system.refining_steps):
         return coefs, system.gains(correlations, coefs)
     refine = partial(system.refine, rows.source, rows.target_values[targets], coefs)
-    gains = _repeat(refine, system, _row_dots(correlations, coefs) / 2 if rows.is_rough else None)
+    gains = _repeat(refine, system, np.vecdot(correlations, coefs) / 2 if rows.is_rough else None)
     return None if gains is None else (coefs, gains)
 
 
@@ -41,24 +41,15 @@ def solve_dual(
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
     if not (dual := Dual.build(problem, penalty.quadratic_weights(alpha), penalty.used)):
         return None
-    n, y = problem.n_rows, dual.project(problem.target_values[targets])
-    system = core.RidgeSystem(dual.kernel(1), alpha, np.ones(n), np.ones(n, bool), problem.team)
-    if not system.amplification <= core.CAN_BE_REFINED:
+    y = problem.target_values[targets]
+    ridge = core.DualRidge(dual.rows, dual.kernel(1), alpha, y)
+    if ridge.coefs is None:
         return None
-    duals = system.solve(y)
-    coefs, misfits = dual.lift(duals), y - duals @ dual.kernel(1) - alpha * duals
-
-    def refine() -> Floats:
-        misfits[:] = dual.project(y - problem.source.products(coefs, problem.team) - alpha * duals)
-        duals[:] += (steps := system.solve(misfits))
-        coefs[:] += dual.lift(steps)
-        return _row_dots(misfits, steps)
-
-    needs_refining = problem.is_rough or system.refining_steps
-    if needs_refining and _repeat(refine, system, _row_dots(y, duals) if problem.is_rough else None) is None:
+    needs_refining = problem.is_rough or ridge.system.refining_steps
+    if needs_refining and _repeat(ridge.refine, ridge.system, ridge.sizes if problem.is_rough else None) is None:
         return None
-    dual.fit_unpenalized(coefs, problem.target_values[targets])
-    return coefs, _row_dots(misfits, misfits) / 2
+    dual.fit_unpenalized(ridge.coefs, y)
+    return ridge.coefs, ridge.gaps()
 
 
 def _repeat(refine: Callable[[], Floats], system: core.RidgeSystem, rough_sizes: Floats | None) -> Floats | None:
@@ -69,7 +60,3 @@ def _repeat(refine: Callable[[], Floats], system: core.RidgeSystem, rough_sizes:
     if rough_sizes is None:
         return [refine() for _ in range(system.refining_steps)][-1]
     return refine_fully(refine, rough_sizes)
-
-
-def _row_dots(first: Floats, second: Floats) -> Floats:
-    return np.abs(np.vecdot(first, second))

@@ -71,6 +71,6 @@ class RowSpace:
         """The wide problem's coefficients, for each row of the narrow one's."""
         duals, rank = np.zeros((len(narrow), self.problem.n_rows)), len(self.pivots)
         duals[:, self.pivots] = linalg.solve_triangular(self.upper, narrow[:, :rank].T, check_finite=False).T
-        coefs = self.dual.lift(duals)
+        coefs = self.dual.rows.lift(duals)
         coefs[:, self.towering] = narrow[:, rank:]
         return coefs

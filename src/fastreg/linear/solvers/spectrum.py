@@ -92,8 +92,10 @@ class DualSpectrum(Spectrum):
     def solve(self, alphas: Floats) -> tuple[Floats, Floats]:
         y = np.repeat(self.dual.problem.target_values, len(alphas), axis=0)
         duals = (self.targets[:, None] / (self.values + alphas[:, None])) @ self.left.T
-        misfits = self.dual.project(y).reshape(duals.shape) - duals @ self.dual.kernel(-1) - alphas[:, None] * duals
-        coefs = self.dual.lift(duals.reshape(y.shape))
+        misfits = (
+            self.dual.rows.project(y).reshape(duals.shape) - duals @ self.dual.kernel(-1) - alphas[:, None] * duals
+        )
+        coefs = self.dual.rows.lift(duals.reshape(y.shape))
         self.dual.fit_unpenalized(coefs, y)
         return coefs.reshape(*duals.shape[:2], -1), np.sum(misfits**2, axis=-1) / 2
 
@@ -132,17 +134,17 @@ def _from_kernel(problem: RowRegression, penalty: Penalty, least_alpha: float) -
     if not (dual := Dual.build(problem, penalty.l2, penalty.used)):
         return None
     values, left = core.eigen(dual.kernel(-1), problem.team)
-    n_free, n_fixed = len(dual.free), dual.basis.shape[1]
+    n_free, n_fixed = len(dual.free), len(dual.rows.basis)
     least = values[n_fixed] + least_alpha
     if not values[-1] <= widest_spread(values) * least:
         if not values[-1] <= WIDEST_SPREAD**2 / SMALL_VALUES * least:
             return None
         small = slice(n_fixed, values.searchsorted(values[-1] / SMALL_VALUES))
-        rows = dual.lift(left[:, small].T) * np.sqrt(penalty.l2)
+        rows = dual.rows.lift(left[:, small].T) * np.sqrt(penalty.l2)
         values[small], turn = core.eigen(rows @ rows.T, problem.team)
         left[:, small] = left[:, small] @ turn
     values = np.concatenate([np.full(n_free, UNPENALIZED), np.maximum(values[n_fixed:], 0)])
-    left = np.hstack([dual.basis[:, :n_free], left[:, n_fixed:]])
+    left = np.hstack([dual.rows.basis[:n_free].T, left[:, n_fixed:]])
     return DualSpectrum(dual, values, left, problem.target_values @ left)
 
 

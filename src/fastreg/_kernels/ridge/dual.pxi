@@ -1,0 +1,108 @@
+# Wide ridge as a problem over the rows: K = A @ inv(D) @ A.T, with the unpenalized directions projected out.
+
+cimport cython
+
+
+@cython.final
+cdef class RowMap:
+    """Between vectors over the rows and coefficients. The rows of `basis` are those directions, and orthonormal."""
+    cdef Design design
+    cdef readonly object inverse_weights  # inv(D); zero for the columns that are unpenalized or unused
+    cdef readonly object basis
+    cdef Matrix directions
+    cdef Team team
+
+    def __cinit__(self, Design design, inverse_weights, basis, Team team):
+        self.design, self.inverse_weights, self.basis, self.team = design, inverse_weights, basis, team
+        self.directions = Matrix(address(basis), design.n_rows, len(basis), design.n_rows, False)
+
+    cdef int remove(self, Matrix vectors, double share, double shift) except -1:
+        """vectors -= share * basis.T @ (basis @ vectors + shift * I)"""
+        cdef Py_ssize_t j, n = vectors.rows, count = self.directions.columns
+        cdef Arena arena = Arena()
+        cdef double* parts = arena.take(count * vectors.columns)
+        multiply(self.directions, vectors, 0, parts, count)
+        for j in range(count if shift else 0):
+            parts[j * count + j] += shift
+        gemm(b"N", b"N", n, vectors.columns, count, -share, self.directions.data, n, parts, count, 1, vectors.data, n)
+        return 0
+
+    cpdef project(self, vectors):
+        """A copy of some rows, with those directions taken out."""
+        result = vectors.copy()
+        if self.directions.columns:
+            self.remove(Matrix(address(result), self.design.n_rows, len(result), self.design.n_rows, False), 1, 0)
+        return result
+
+    cpdef deflate(self, kernel, double sign):
+        """Project a contiguous K in place. Those directions get its mean eigenvalue times `sign`, rather than zero."""
+        cdef Py_ssize_t i, n = self.design.n_rows, count = self.directions.columns
+        cdef Arena arena = Arena()
+        cdef Matrix half = Matrix(arena.take(n * count), n, count, n, False)
+        cdef double* cells = address(kernel)
+        cdef double trace = 0
+        if count:
+            for i in range(n):
+                trace += cells[i * n + i]
+            multiply(Matrix(cells, n, n, n, False), self.directions, 0, half.data, n)
+            self.remove(half, 0.5, sign * trace / n)
+            gemm(b"N", b"T", n, n, count, -1, self.directions.data, n, half.data, n, 1, cells, n)
+            gemm(b"N", b"T", n, n, count, -1, half.data, n, self.directions.data, n, 1, cells, n)
+
+    cpdef lift(self, duals):
+        """The penalized coefficients, inv(D) @ A.T @ a, for each row a."""
+        cdef Py_ssize_t j, k, p = self.design.n_features
+        result = self.design.correlations(self.project(duals), self.team)
+        cdef double* coefs = address(result)
+        cdef const double* inverse_weights = address(self.inverse_weights)
+        for k in range(len(result)):
+            for j in range(p):
+                coefs[k * p + j] *= inverse_weights[j]
+        return result
+
+
+@cython.final
+cdef class DualRidge:
+    """w = inv(D) @ A.T @ a with (K + alpha) @ a = y, for each row y of `targets` and a K that is deflated."""
+    cdef readonly RidgeSystem system
+    cdef readonly object coefs  # None if that is too ill-conditioned to refine
+    cdef readonly object sizes  # a @ (K + alpha) @ a, for the first solution and then for each step
+    cdef RowMap rows
+    cdef object targets, duals, misfits
+    cdef double alpha
+
+    def __cinit__(self, RowMap rows, kernel, double alpha, targets):
+        cdef Py_ssize_t n = len(kernel), count = len(targets)
+        self.rows, self.alpha, self.targets = rows, alpha, rows.project(targets)
+        self.system = RidgeSystem.__new__(RidgeSystem)
+        self.system.factor(kernel, alpha, NULL, NULL, rows.team)
+        if not self.system.amplification <= CAN_BE_REFINED:
+            return
+        self.duals, fits = self.system.solve(self.targets), empty((count, n))
+        self.coefs, self.sizes = rows.lift(self.duals), row_dots(self.targets, self.duals)
+        multiply(Matrix(address(kernel), n, n, n, False), Matrix(address(self.duals), n, count, n, False), 0,
+                 address(fits), n)
+        self.misfits = self.leftovers(fits)
+
+    cdef leftovers(self, fits):
+        """y - fits - alpha * a, in place."""
+        cdef Py_ssize_t i
+        cdef double* out = address(fits)
+        cdef const double* y = address(self.targets)
+        cdef const double* duals = address(self.duals)
+        for i in range(len(fits) * self.system.size):
+            out[i] = y[i] - out[i] - self.alpha * duals[i]
+        return fits
+
+    cpdef refine(self):
+        """Take a step by the rows' own misfit, and return its sizes."""
+        self.misfits = self.rows.project(self.leftovers(self.rows.design.products(self.coefs, self.rows.team)))
+        steps = self.system.solve(self.misfits)
+        self.duals += steps
+        self.coefs += self.rows.lift(steps)
+        self.sizes = row_dots(self.misfits, steps)
+        return self.sizes
+
+    cpdef gaps(self):
+        """|y - A @ w - alpha * a|**2 / 2, before the last step if there was one."""
+        return row_dots(self.misfits, self.misfits, 0.5)
