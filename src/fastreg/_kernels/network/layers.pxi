@@ -39,6 +39,15 @@ cdef inline Patch patch_at(Layer* layer, Py_ssize_t rows, Py_ssize_t index) noex
     return Patch(layer.panels + index // parts, first, rows * (part + 1) // parts - first)
 
 
+cdef inline Py_ssize_t across_panels(Layer* layer, Py_ssize_t task, Py_ssize_t n_threads) noexcept nogil:
+    """A gradient task's patch, such that a thread takes the same inputs to all its panels while they are in cache."""
+    cdef Py_ssize_t parts = row_parts(layer, layer.inputs), n_groups = min(n_threads, layer.n_panels)
+    cdef Py_ssize_t group = ((task // parts + 1) * n_groups - 1) // layer.n_panels
+    cdef Py_ssize_t first = layer.n_panels * group // n_groups, count = layer.n_panels * (group + 1) // n_groups - first
+    task -= first * parts
+    return (first + task % count) * parts + task // count
+
+
 cdef inline Grid inputs_of(Sweep* sweep) noexcept nogil:
     return sweep.block.dense if sweep.layer.number == 1 else (sweep.layer - 1).outputs
 
@@ -152,11 +161,12 @@ cdef inline void turn_weights(Panel* above, Panel* below, real* out) noexcept no
         transpose_tile(below.units, above.width, weights.data, out, PANEL_UNITS)
 
 
-cdef void gradient_tile(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef void gradient_tile(void* job, Py_ssize_t task, Worker* worker) noexcept nogil:
     """gradient += inputs.T @ deltas, and the sum of the deltas for the biases. After a batch's last block, descend."""
     cdef Sweep* sweep = <Sweep*>job
     cdef Layer* layer = sweep.layer
     cdef Block* block = sweep.block
+    cdef Py_ssize_t index = across_panels(layer, task, (<Team>worker.team).size)
     cdef Patch patch = patch_at(layer, layer.inputs, index)
     cdef Py_ssize_t width = patch.panel.width
     cdef Tile tile = Tile(layer, patch.panel, patch.first, patch.rows, <real*>worker.scratch.data)
