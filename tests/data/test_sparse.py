@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from catalogue import SOLVERS, each, fitted
-from fastreg import Lasso, Ridge, Standardizer
+from fastreg import Lasso, LogisticRegression, Ridge, Standardizer
 from problems import basic, wordlike
 
 X, y = wordlike(20_000, 300)
@@ -80,3 +80,17 @@ def test_coefficients_of_another_length_are_refused(width, store):
     model.coef_ = np.ones(width)
     with pytest.raises(ValueError, match=f"coefficients for {width} features, but X has 4"):
         model.predict(store(basic()[0]))
+
+
+@pytest.mark.parametrize("n_outputs", [2, 11])
+def test_tall_data_is_multiplied_in_bands_of_rows(n_outputs):
+    rng = np.random.default_rng(0)
+    X = rng.random((33_001, 12))
+    X[np.linspace(0, 0.95, 12) > X], X[:9000, 3], X[5000:, 4] = 0, 0, 0
+    Y, weights = X @ rng.standard_normal((12, n_outputs)) + rng.standard_normal((len(X), n_outputs)), X[:, 0] + 1
+    model = LogisticRegression(standardize=True)
+    expected = model.fit(X, Y.argmax(axis=1), weights).predict_proba(X)
+    assert_allclose(model.fit(sparse.csr_array(X), Y.argmax(axis=1), weights).predict_proba(X), expected, atol=1e-10)
+    assert_allclose(model.predict_proba(sparse.coo_array(X)), expected, atol=1e-10)
+    model = Lasso(0.01)
+    assert_allclose(model.fit(sparse.csc_array(X), Y, weights).coef_, model.fit(X, Y, weights).coef_, atol=1e-11)

@@ -7,6 +7,11 @@ cdef enum:
     COLUMN_COST = 20  # what visiting a column costs beyond its entries, in entries
     LONG_COLUMN = 10000  # entries; before each such column, a task looks for Ctrl-C
     COLUMN_GROUP = 256  # columns in a task
+    # Products with a tall X take a band of rows at a time, so that its share of a vector stays in cache. Bands grow
+    # from the least size until a column's part has PART_ENTRIES on average, and must number FEWEST_BANDS.
+    LEAST_BAND = 4096
+    PART_ENTRIES = 128
+    FEWEST_BANDS = 8
 
 ctypedef fused index_t:
     int32_t
@@ -51,6 +56,7 @@ cdef struct SparseJob:
     Py_ssize_t count
     double* out
     double* squares
+    Py_ssize_t band_size  # from one band's results to the next
 
 
 cdef struct ResidualJob:
@@ -74,6 +80,8 @@ cdef class SparseDesign(Design):
     cdef readonly const double[::1] values
     cdef readonly const int[::1] rows
     cdef readonly const Py_ssize_t[::1] starts
+    cdef Py_ssize_t band_rows, n_bands  # 0 until they are needed
+    cdef const Py_ssize_t[:, ::1] cuts  # where each column's entries start, for each band and one more
 
     def __cinit__(self, values, rows, starts, Py_ssize_t n_rows, root_weights, bint centred):
         self.values, self.rows, self.starts = values, rows, starts
@@ -85,6 +93,28 @@ cdef class SparseDesign(Design):
         cdef Py_ssize_t start = self.starts[j]
         with cython.boundscheck(False):  # an empty last column starts past the end
             return Column(&self.values[start], &self.rows[start], self.starts[j + 1] - start, self.offsets[j])
+
+    cdef int cut_bands(self) except -1 with gil:
+        cdef Py_ssize_t count = min(self.n_rows // LEAST_BAND, self.n_entries // (PART_ENTRIES * self.n_features + 1))
+        self.band_rows = blocks_in(self.n_rows, count if count >= FEWEST_BANDS else 1)
+        count = blocks_in(self.n_rows, self.band_rows)
+        self.cuts = cut_columns(self, count) if count > 1 else None
+        self.n_bands = count
+        return 0
+
+    cdef inline Column part(self, Py_ssize_t j, Py_ssize_t band) noexcept nogil:
+        """A column's entries in one band."""
+        cdef Column column = self.column(j)
+        if self.n_bands > 1:
+            column.values += self.cuts[band, j]
+            column.rows += self.cuts[band, j]
+            column.count = self.cuts[band + 1, j] - self.cuts[band, j]
+        return column
+
+    cdef void clear_band(self, Py_ssize_t band, Py_ssize_t width, double* lazy) noexcept nogil:
+        """In lazy vectors that are stored by rows. The last band also has their last values."""
+        cdef Py_ssize_t top = band * self.band_rows
+        clear(width * (self.band_rows if band < self.n_bands - 1 else self.n_rows + 1 - top), lazy + top * width)
 
     cdef int gather(self, Gathered* chosen, Py_ssize_t first, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t j
@@ -104,35 +134,48 @@ cdef class SparseDesign(Design):
 
     cdef int correlate(self, Matrix vectors, double* out, double* squares, Arena arena, Team team) except -1 nogil:
         """The vectors are centred, or the offsets still zero, so the stored entries say it all."""
-        cdef Py_ssize_t i, k, first, n = self.n_rows
+        cdef Py_ssize_t i, k, first, n = self.n_rows, p = self.n_features
+        if not self.n_bands:
+            self.cut_bands()
         cdef double* block = arena.take(n * LINE) if vectors.columns > 1 else NULL
-        cdef SparseJob job = SparseJob(<void*>self, NULL, 0, NULL, NULL)
+        cdef double* bands = arena.take(self.n_bands * (LINE + 1) * p) if self.n_bands > 1 else NULL
+        cdef SparseJob job = SparseJob(<void*>self, NULL, 0, NULL, NULL, 0)
         for first from 0 <= first < vectors.columns by LINE:
             job.count = min(<Py_ssize_t>LINE, vectors.columns - first)
             job.block = block if job.count > 1 else vectors.data + first * vectors.stride
-            job.out, job.squares = out + first * self.n_features, NULL if first else squares
+            job.out, job.band_size = bands if bands else out + first * p, (job.count + (squares != NULL)) * p
+            job.squares = bands + job.count * p if bands and squares else squares
             for i in range(n if job.count > 1 else 0):
                 clear(LINE, block + i * LINE)
                 for k in range(job.count):
                     block[i * LINE + k] = vectors.data[(first + k) * vectors.stride + i]
-            team.run(correlate_columns, &job, blocks_in(self.n_features, COLUMN_GROUP),
+            team.run(correlate_columns, &job, self.n_bands * blocks_in(p, COLUMN_GROUP),
                      SECONDS_PER_ENTRY * self.n_entries)
+            if bands:
+                sum_lanes(bands, self.n_bands, job.band_size, bands)
+                copy(job.count * p, bands, out + first * p)
+                if squares:
+                    copy(p, bands + job.count * p, squares)
+            squares = NULL
+        arena.release(bands)
         return arena.release(block)
 
     cdef int apply(self, Matrix coefs, double* out, bint _is_careful, Arena arena, Team team) except -1 nogil:
         cdef Py_ssize_t k, n = self.n_rows, p = self.n_features, n_blocks = blocks_in(coefs.columns, LINE)
-        cdef ScatterJob job = ScatterJob(<void*>self, coefs, NULL, self.count_lanes(), out)
+        if not self.n_bands:
+            self.cut_bands()
+        cdef ScatterJob job = ScatterJob(<void*>self, coefs, NULL, self.count_lanes() if self.n_bands == 1 else 1, out)
         cdef double seconds = SECONDS_PER_ENTRY * self.n_entries
         if coefs.columns > 2 and count_nonzero(coefs) > p * n_blocks:
             job.n_lanes = 1 if n_blocks % 2 == 0 else min(job.n_lanes, 2)
             job.lanes = arena.take(n_blocks * job.n_lanes * (n + 1) * LINE)
-            team.run(scatter_block, &job, n_blocks * job.n_lanes, seconds * n_blocks)
+            team.run(scatter_block, &job, n_blocks * job.n_lanes * self.n_bands, seconds * n_blocks)
             team.run(join_block, &job, n_blocks, SECONDS_PER_CELL * n * coefs.columns)
             return arena.release(job.lanes)
         job.lanes = arena.take(job.n_lanes * (n + 1))
         for k in range(coefs.columns):
             job.coefs = submatrix(coefs, 0, p, k, 1)
-            team.run(scatter_lane, &job, job.n_lanes, seconds)
+            team.run(scatter_lane, &job, job.n_lanes * self.n_bands, seconds)
             copy(n, self.join_lanes(job.lanes, job.n_lanes), out + k * n)
         return arena.release(job.lanes)
 
@@ -162,6 +205,21 @@ cdef class SparseDesign(Design):
         return gram
 
 
+cdef cut_columns(SparseDesign X, Py_ssize_t n_bands):
+    cdef Py_ssize_t j, band, low, high, middle
+    cdef Py_ssize_t[:, ::1] cuts = zeros((n_bands + 1, X.n_features), np.intp)
+    cdef Column column
+    for j in range(X.n_features):
+        column = X.column(j)
+        for band in range(1, n_bands + 1):
+            low, high = cuts[band - 1, j], min(column.count, cuts[band - 1, j] + X.band_rows)
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if column.rows[middle] < band * X.band_rows else (low, middle)
+            cuts[band, j] = low
+    return cuts
+
+
 cdef void sparse_residual(void* context, Py_ssize_t k, Worker* _worker) noexcept nogil:
     cdef ResidualJob* job = <ResidualJob*>context
     cdef Py_ssize_t n = (<Design>job.design).n_rows
@@ -171,36 +229,45 @@ cdef void sparse_residual(void* context, Py_ssize_t k, Worker* _worker) noexcept
     job.batch.residual_squares[k] = dot(n, residual, residual)
 
 
-cdef void scatter_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
+cdef void scatter_lane(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """For one lane and band."""
     cdef ScatterJob* job = <ScatterJob*>context
-    cdef Py_ssize_t j, length = (<Design>job.design).n_rows + 1
+    cdef Py_ssize_t j, n = (<Design>job.design).n_rows, n_bands = (<SparseDesign>job.design).n_bands
+    cdef Py_ssize_t lane = index // n_bands, band = index % n_bands
     cdef Py_ssize_t first = (<SparseDesign>job.design).lane_start(lane, job.n_lanes)
+    cdef double* sums = job.lanes + lane * (n + 1)
+    cdef double drift = 0
     cdef Column column
-    clear(length, job.lanes + lane * length)
+    (<SparseDesign>job.design).clear_band(band, 1, sums)
     for j in range(first, (<SparseDesign>job.design).lane_start(lane + 1, job.n_lanes)):
         if job.coefs.data[j] != 0:
-            column = (<SparseDesign>job.design).column(j)
-            column_add(&column, job.coefs.data[j], job.lanes + lane * length, <Design>job.design)
+            column = (<SparseDesign>job.design).part(j, band)
+            add_stored(&column, job.coefs.data[j], sums, True)
+            drift += job.coefs.data[j] * column.offset
+    if band == n_bands - 1:
+        sums[n] = drift
 
 
-cdef void scatter_block(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef void scatter_block(void* context, Py_ssize_t task, Worker* worker) noexcept nogil:
     """`scatter_lane` for LINE vectors at once, which are stored by rows."""
     cdef ScatterJob* job = <ScatterJob*>context
-    cdef Py_ssize_t i, j, k, n = (<Design>job.design).n_rows, lane = index % job.n_lanes
+    cdef Py_ssize_t i, j, k, n = (<Design>job.design).n_rows, n_bands = (<SparseDesign>job.design).n_bands
+    cdef Py_ssize_t index = task // n_bands, band = task % n_bands, lane = index % job.n_lanes
     cdef Py_ssize_t first = index // job.n_lanes * LINE, count = min(<Py_ssize_t>LINE, job.coefs.columns - first)
     cdef Py_ssize_t start = (<SparseDesign>job.design).lane_start(lane, job.n_lanes)
     cdef double* sums = job.lanes + index * (n + 1) * LINE
     cdef double[LINE] coefs
     cdef Column column
-    clear((n + 1) * LINE, sums)
+    (<SparseDesign>job.design).clear_band(band, LINE, sums)
     clear(LINE, coefs)
     for j in range(start, (<SparseDesign>job.design).lane_start(lane + 1, job.n_lanes)):
-        column = (<SparseDesign>job.design).column(j)
+        column = (<SparseDesign>job.design).part(j, band)
         for k in range(count):
             coefs[k] = job.coefs.data[(first + k) * job.coefs.stride + j]
         for i in range(column.count):
             axpy(LINE, column.values[i], coefs, sums + <Py_ssize_t>column.rows[i] * LINE)
-        axpy(LINE, column.offset, coefs, sums + n * LINE)
+        if band == n_bands - 1:
+            axpy(LINE, column.offset, coefs, sums + n * LINE)
         if (column.count > LONG_COLUMN or j % COLUMN_GROUP == 0) and is_stopped(worker):
             return
 
@@ -219,16 +286,18 @@ cdef void join_block(void* context, Py_ssize_t block, Worker* _worker) noexcept 
 cdef void correlate_columns(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef SparseJob* job = <SparseJob*>context
     cdef Py_ssize_t i, j, k, p = (<Design>job.design).n_features
+    cdef Py_ssize_t n_groups = blocks_in(p, COLUMN_GROUP), band = index // n_groups, group = index % n_groups
+    cdef double* out = job.out + band * job.band_size
     cdef double[LINE] sums
     cdef const double* row
     cdef double value, square
     cdef Column column
-    for j in range(index * COLUMN_GROUP, min((index + 1) * COLUMN_GROUP, p)):
-        column = (<SparseDesign>job.design).column(j)
+    for j in range(group * COLUMN_GROUP, min((group + 1) * COLUMN_GROUP, p)):
+        column = (<SparseDesign>job.design).part(j, band)
         if column.count > LONG_COLUMN and is_stopped(worker):
             return
         if job.count == 1:
-            job.out[j] = sparse_dot(&column, job.block)
+            out[j] = sparse_dot(&column, job.block)
             continue
         square = 0
         clear(LINE, sums)
@@ -238,6 +307,6 @@ cdef void correlate_columns(void* context, Py_ssize_t index, Worker* worker) noe
             for k in range(LINE):
                 sums[k] += value * row[k]
         for k in range(job.count):
-            job.out[k * p + j] = sums[k]
+            out[k * p + j] = sums[k]
         if job.squares:
-            job.squares[j] = square
+            job.squares[band * job.band_size + j] = square
