@@ -20,9 +20,10 @@ EPSILON = float(np.finfo(np.float64).eps)
 NARROW = 256  # up to this many columns, the Gram matrix costs no more than the passes that a working set needs
 SHORT_ROW = 100  # likewise for the entries in a row of CSR, which a working set would first have to transpose
 FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
-# Summing a Gram matrix in float32 pays for the passes that refine a solution from it, from this side on. AVX-512 makes
-# the sums cheaper, but not the passes. Below some flops, Python's share of those passes would eat the gain.
-ROUGH_SIDE, ROUGH_FLOPS = 350 if BUILD == "v4" else 200, 1e8
+# From this side on, summing a Gram matrix in float32 pays for the passes that refine a solution from it. That comes
+# sooner for wide data that stays in cache, unless AVX-512 has already made the sums cheap.
+ROUGH_SIDE = 350
+CACHED_ROUGH_SIDE, CACHED_CELLS = 280 if BUILD == "v4" else 180, 3_000_000
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
 
@@ -85,7 +86,8 @@ class Regression:
 
 def _suits_rough_gram(n_rows: int, n_features: int) -> bool:
     short, long = min(n_rows, n_features), max(n_rows, n_features)
-    return short >= ROUGH_SIDE and long >= 2 * short and long * short**2 >= ROUGH_FLOPS
+    least = CACHED_ROUGH_SIDE if n_rows == short and short * long <= CACHED_CELLS else ROUGH_SIDE
+    return short >= least and long >= 2 * short
 
 
 class RowRegression(Regression):
