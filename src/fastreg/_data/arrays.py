@@ -123,7 +123,7 @@ def _to_numpy(data: Data, name: str) -> NDArray[Any]:
         return _from_column(nw.from_native(data, series_only=True), name)
     if nw.dependencies.is_pandas_dataframe(data):
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(data.dtypes)):
-            return np.asarray(data)  # often a view
+            return data.to_numpy()  # often a view
         columns = [nw.from_native(column, series_only=True) for _, column in data.items()]
     elif nw.dependencies.is_into_dataframe(data):
         columns = list(nw.from_native(data, eager_only=True).iter_columns())
