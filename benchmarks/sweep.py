@@ -159,7 +159,7 @@ CALLS = {  # name: (how to set it up from X and y, the inputs)
 
 def shortest(call):
     """Of three runs or more; of one, if that takes a second."""
-    time.sleep(0.1)  # BLAS's idle threads spin for a while, and would slow the next contender
+    time.sleep(0.2)  # BLAS's idle threads spin for a while, and would slow the next contender
     times = []
     while sum(times) < (0.05 if len(times) > 2 else 1):
         start = time.perf_counter()
