@@ -1,5 +1,7 @@
 # Blocks of input, ready for the first layer: converted, checked, augmented, and compressed where mostly zero.
 
+from libc.limits cimport INT_MAX
+
 cdef enum:
     BLOCK_ROWS = 256  # a larger batch is taken in parts, so that scratch memory does not grow with it
     GROUP_VALUES = 512  # to read at once, where rows are short
@@ -14,7 +16,8 @@ cdef struct Block:
     Py_ssize_t start, batch_start, batch_stop  # places in the order of rows
     Py_ssize_t unusable_row  # or -1
     bint is_sparse
-    Grid dense
+    Grid dense  # in `room`, or where the source has it
+    Grid room
     Compressed by_row, by_column
 
 cdef struct Noise:  # what training does to a sample
@@ -59,7 +62,7 @@ cdef class Feed:
             self.slots[i].by_row = carve_compressed(cursor, self.capacity, entries)
             self.slots[i].by_column = carve_compressed(cursor, self.n_columns, entries)
             if self.longest > self.sparse_length:
-                self.slots[i].dense = Grid(carve_reals(cursor, self.capacity * stride), stride, False)
+                self.slots[i].room = Grid(carve_reals(cursor, self.capacity * stride), stride, False)
 
     cdef int begin(self, Source source, order, Py_ssize_t batch_size, Noise noise, bint needs_columns) except -1:
         self.source, self.order, self.batch_size, self.noise = source, order, batch_size, noise
@@ -111,7 +114,8 @@ cdef class Feed:
             self.copy_entries(block)
         elif self.copy_rows(block, True):
             block.is_sparse = True
-        else:
+        elif not self.borrow_rows(block):
+            block.dense = block.room
             self.copy_rows(block, False)
         if block.is_sparse and self.needs_columns and block.unusable_row < 0:
             transpose_entries(block.by_row, block.n_rows, self.source.n_columns, block.by_column)
@@ -134,6 +138,20 @@ cdef class Feed:
                 for entry in range(out.starts[i], out.starts[i + 1]):
                     out.values[entry] *= dropout_factor(self.noise.inputs, key, out.places[entry])
 
+    cdef bint borrow_rows(self, Block* block) noexcept nogil:
+        """Leave the rows where they lie, if they are in order, usable as they are, and not to be disturbed."""
+        cdef Strided matrix = self.source.values
+        cdef Py_ssize_t i, first = block.rows[0], width = self.source.n_columns
+        if self.source.starts != NULL or self.noise.n_transforms or self.noise.inputs.threshold:
+            return False
+        if matrix.kind != b"f" or matrix.size != sizeof(real) or matrix.column_step != 1:
+            return False
+        block.dense = Grid(<real*>matrix.data + first * matrix.row_step, matrix.row_step, False)
+        for i in range(block.n_rows):
+            if block.rows[i] != first + i or not all_usable(width, corner(block.dense, i, 0).data):
+                return False
+        return width <= matrix.row_step <= INT_MAX
+
     cdef bint copy_rows(self, Block* block, bint compresses) noexcept nogil:
         """Fill the dense block, or the compressed one. Give up on that as soon as the rows prove too full."""
         cdef Compressed out = block.by_row
@@ -143,7 +161,7 @@ cdef class Feed:
         if self.source.is_by_columns():
             group = trial if compresses else block.n_rows
         for i in range(block.n_rows):
-            sample = corner(block.dense, i % group if compresses else i, 0)  # if only scratch, it stays in cache
+            sample = corner(block.room, i % group if compresses else i, 0)  # if only scratch, it stays in cache
             if i % group == 0:
                 self.source.read_rows(block.rows + i, min(group, block.n_rows - i), sample)
             if not all_usable(width, sample.data):

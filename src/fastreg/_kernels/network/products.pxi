@@ -28,6 +28,7 @@ cdef extern from *:
 
 cdef enum:
     PRODUCT_DEPTH = 240  # with AVX-512, OpenBLAS does not pack a product of up to a million multiplications
+    TURNED_CELLS = 1200  # nor, where both factors run along the sum, a result of up to this many numbers
 
 # Rough speeds of one core, which only decide whether to share a job.
 cdef double SECONDS_PER_TERM = sizeof(real) * 2.5e-12  # of a dense product
@@ -76,6 +77,10 @@ cdef void dense_product(int rows, int columns, int depth, Grid a, Grid b, Grid o
     cdef real one = 1, keep
     cdef real* left
     cdef real* right
+    if HAS_AVX512 and b.by_columns and not a.by_columns and depth >= 32 and rows * columns > TURNED_CELLS:
+        dense_product(rows // 2, columns, depth, a, b, out, adds)
+        dense_product(rows - rows // 2, columns, depth, corner(a, rows // 2, 0), b, corner(out, rows // 2, 0), adds)
+        return
     for start from 0 <= start < depth by step:
         count, keep = min(step, depth - start), adds or start > 0
         left, right = corner(a, 0, start).data, corner(b, start, 0).data
