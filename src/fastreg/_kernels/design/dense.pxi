@@ -1,9 +1,8 @@
 # A dense X in any layout, read in place a tile at a time. NumPy converts the tiles of any type but the two floats.
 
 cimport cython
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_STRIDED_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.limits cimport INT_MAX
-from libc.string cimport strcmp
 
 cdef enum:
     # A tile, and the vectors that it multiplies, fit the second-level cache.
@@ -20,6 +19,8 @@ cdef enum:
 # BLAS may read a float64 column in place while its squared mean is within this factor of its variance: centring
 # implicitly then loses about one digit. Within the second factor, it loses a bit.
 cdef double MILD_OFFSET = 256, SLIGHT_OFFSET = 3
+
+cdef tuple FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 cdef struct CorrelationJob:
@@ -59,11 +60,12 @@ cdef class DenseDesign(Design):
     cdef bint single, is_foreign, by_rows
 
     def __cinit__(self, X, root_weights=None, bint centred=False, tuple typical_rows=(0, 0, 0), columns=None):
-        PyObject_GetBuffer(X, &self.view, PyBUF_RECORDS_RO)
+        PyObject_GetBuffer(X, &self.view, PyBUF_STRIDED_RO)
         self.source, self.column_array, self.columns = X, columns, <Py_ssize_t*>address(columns)
         self.prepare(self.view.shape[0], self.view.shape[1] if columns is None else len(columns), root_weights, centred)
         self.has_rows, self.single = True, self.view.itemsize == 4
-        self.is_foreign = strcmp(self.view.format, "d") and strcmp(self.view.format, "f")  # so native and aligned
+        cdef size_t steps = <size_t>self.view.buf | <size_t>self.view.strides[0] | <size_t>self.view.strides[1]
+        self.is_foreign = X.dtype not in FLOATS or steps % self.view.itemsize != 0
         self.row_step = self.view.strides[0] // self.view.itemsize
         self.column_step = self.view.strides[1] // self.view.itemsize
         self.by_rows = self.view.shape[1] > 1 and abs(self.column_step) < abs(self.row_step)
