@@ -1,4 +1,4 @@
-"""Wide ridge as a problem over the rows: K = A @ inv(D) @ A.T, with the unpenalized directions projected out."""
+"""Set up wide ridge over the rows, for `core.RowMap`: find the unpenalized directions, and fit them afterwards."""
 
 from dataclasses import dataclass
 
