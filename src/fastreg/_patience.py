@@ -39,7 +39,8 @@ def hold_out(rows: Indices, fraction: float, labels: Data, random_state: Any) ->
     rows = check_random_state(random_state).permutation(rows)
     strata = np.zeros(len(rows), np.intp) if labels is None else np.unique(labels[rows], return_inverse=True)[1]
     sizes = np.bincount(strata)
-    quotas = np.minimum(np.maximum(np.rint(fraction * sizes), 1), sizes - 1)
+    shares = np.rint(fraction * sizes)
+    quotas = shares.clip(1, sizes - 1)
     if not quotas.any():
         each = "" if labels is None else " of each class"
         raise ValueError(f"Early stopping holds rows out for validation, but there is only 1 sample{each}.")

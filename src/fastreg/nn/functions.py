@@ -155,7 +155,8 @@ def l2_reg_cost(Y: Data, weights: Mapping[str, Data], cache: Mapping[str, Data],
     matrices, biases = _layers(weights, L)
     chances = _entry(cache, "cache", f"A{L}", len(matrices[-1]), None)
     Y = _matrix(Y, "Y", *chances.shape)
-    entropy = -np.einsum("ij,ij->", Y, np.log(np.maximum(chances, math.ulp(0), dtype=np.float64)))
+    floored = np.maximum(chances, math.ulp(0), dtype=np.float64)
+    entropy = -np.einsum("ij,ij->", Y, np.log(floored))
     squares = sum(np.einsum("ij,ij->", matrix, matrix, dtype=np.float64) for matrix in matrices)
     cost = (float(entropy) + lambtha * float(squares) / 2) / Y.shape[1]
     if not math.isfinite(cost):

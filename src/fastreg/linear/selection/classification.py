@@ -80,7 +80,9 @@ class ClassificationFolds(Folds):
         losses = np.zeros(len(path.alphas))
         for block, logits in multiply_rows(self.sample.X, rows, path.features, path.values):
             logs = log_probabilities(logits + path.intercepts)
-            losses += weights[block] @ np.minimum(-logs[np.arange(len(logs)), :, codes[block]], WORST_LOSS)
+            of_truth = logs[np.arange(len(logs)), :, codes[block]]
+            clipped = np.minimum(-of_truth, WORST_LOSS)  # apart, for mypy takes a minute over the nested overloads
+            losses += weights[block] @ clipped
         return losses / weights.sum()
 
 

@@ -132,7 +132,8 @@ class LeaveOneOutTrial(Trial):
     def _predict_and_score(self, residuals: Floats, scoring: Scoring) -> tuple[Floats, Floats]:
         sample, roots = self.problem.sample, self.problem.root_weights
         rows = np.flatnonzero(roots)
-        predictions = sample.Y[:, :, None] - residuals / np.where(roots > 0, roots, np.nan)[:, None, None]
+        divisors = np.where(roots > 0, roots, np.nan)
+        predictions = sample.Y[:, :, None] - residuals / divisors[:, None, None]
         by_alpha, y = np.moveaxis(predictions[rows], 2, 0), sample.Y[rows]
         if self.per_target or sample.is_flat:
             scores = [scoring.score_predictions(by_alpha[..., k], y[:, k], rows) for k in range(y.shape[1])]

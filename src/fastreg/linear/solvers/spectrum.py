@@ -143,7 +143,7 @@ def _from_kernel(problem: RowRegression, penalty: Penalty, least_alpha: float) -
         rows = dual.rows.lift(left[:, small].T) * np.sqrt(penalty.l2)
         values[small], turn = core.eigen(rows @ rows.T, problem.team)
         left[:, small] = left[:, small] @ turn
-    values = np.concatenate([np.full(n_free, UNPENALIZED), np.maximum(values[n_fixed:], 0)])
+    values = np.append(np.full(n_free, UNPENALIZED), values[n_fixed:].clip(min=0))
     left = np.hstack([dual.rows.basis[:n_free].T, left[:, n_fixed:]])
     return DualSpectrum(dual, values, left, problem.target_values @ left)
 
