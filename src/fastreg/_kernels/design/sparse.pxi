@@ -95,6 +95,8 @@ cdef class SparseDesign(Design):
             return Column(&self.values[start], &self.rows[start], self.starts[j + 1] - start, self.offsets[j])
 
     cdef int cut_bands(self) except -1 with gil:
+        if self.n_bands:  # another thread got here first
+            return 0
         cdef Py_ssize_t count = min(self.n_rows // LEAST_BAND, self.n_entries // (PART_ENTRIES * self.n_features + 1))
         self.band_rows = blocks_in(self.n_rows, count if count >= FEWEST_BANDS else 1)
         count = blocks_in(self.n_rows, self.band_rows)
