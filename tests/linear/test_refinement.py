@@ -13,7 +13,7 @@ from problems import correlated
 SHAPES = [(1500, 710), (710, 1500), (12_000, 360), (360, 12_000)]
 
 
-def dense_signal(n=4000, p=360):
+def dense_signal(n=8000, p=360):
     """Most columns matter, so the lasso sums them all."""
     rng, X = np.random.default_rng(1), correlated(n, p)[0]
     return X, X @ rng.standard_normal(p) + rng.standard_normal(n)

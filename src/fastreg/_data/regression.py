@@ -24,6 +24,7 @@ FEW_TARGETS = 32  # few enough to ride along in the pass that builds it
 # sooner for wide data that stays in cache, unless AVX-512 has already made the sums cheap.
 ROUGH_SIDE = 350
 CACHED_ROUGH_SIDE, CACHED_CELLS = 280 if BUILD == "v4" else 180, 3_000_000
+RESOLVED_ROWS = 20  # a column, likewise for the lasso, which solves anew for each step and target
 WIDEST_GRAM = 10_000
 QR_BLOCK = 2048  # rows
 
@@ -105,8 +106,10 @@ class RowRegression(Regression):
         self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size
         self._targets = targets = sample.rows.dense_design(sample.Y)
         if self.is_dense:
-            most_targets = FEW_TARGETS if wants_gram else 1  # the lasso would refine them one by one
-            self.is_rough = is_single and _suits_rough_gram(n, p) and sample.n_targets <= most_targets
+            is_refined_cheaply = (
+                sample.n_targets <= FEW_TARGETS if wants_gram else sample.n_targets == 1 and n >= RESOLVED_ROWS * p
+            )
+            self.is_rough = is_single and is_refined_cheaply and _suits_rough_gram(n, p)
             wants_gram = p <= NARROW if wants_gram is None else wants_gram
         else:
             wants_gram = sample.size <= SHORT_ROW * n and (
