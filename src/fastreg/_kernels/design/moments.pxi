@@ -176,13 +176,18 @@ cdef class GramDesign(Design):
         self.is_taken_whole = True
         self.matrix = Square(<double*>&gram[0, 0], max(p, gram.strides[0] // <Py_ssize_t>sizeof(double)))
         self.adopt_squares(empty(p))
-        self.fingerprints, probe = empty(p) if fingerprints is None else fingerprints, empty(p)
-        cdef double* weights = address(probe)
         for j in range(p):
             self.lengths[j] = gram[j, j]
-            weights[j] = arbitrary(j) / sqrt(gram[j, j]) if gram[j, j] > 0 else 0
-        if fingerprints is None:
-            multiply(self.whole(), Matrix(weights, p, 1, p, False), 0, address(self.fingerprints), p)
+        self.fingerprints = self.find_fingerprints() if fingerprints is None else fingerprints
+
+    cdef find_fingerprints(self):
+        cdef Py_ssize_t j, p = self.n_features
+        result, probe = empty(p), empty(p)
+        cdef double* weights = address(probe)
+        for j in range(p):
+            weights[j] = arbitrary(j) / sqrt(self.lengths[j]) if self.lengths[j] > 0 else 0
+        multiply(self.whole(), Matrix(weights, p, 1, p, False), 0, address(result), p)
+        return result
 
     cdef inline Matrix whole(self) noexcept nogil:
         return Matrix(self.matrix.data, self.n_features, self.n_features, self.matrix.stride, False)

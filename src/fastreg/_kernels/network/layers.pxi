@@ -131,7 +131,7 @@ cdef void backward_panel(void* job, Py_ssize_t index, Worker* worker) noexcept n
     cdef Py_ssize_t i, j, start, depth, rows = sweep.block.n_rows, width = below.width
     cdef Grid sums = Grid(<real*>worker.scratch.data, width, False)
     cdef real[(TURNED_UNITS + 1) * PANEL_UNITS] room
-    cdef Grid turned = Grid(<real*>((<size_t>&room[0] + 63) // 64 * 64), PANEL_UNITS, False)
+    cdef Grid turned = Grid(<real*>on_line(<double*>&room[0]), PANEL_UNITS, False)
     cdef real* deltas
     if below.units < width:
         clear_reals(rows * width, sums.data)

@@ -66,7 +66,7 @@ cdef class DualRidge:
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y, for each row y of `targets` and a K that is deflated."""
     cdef readonly RidgeSystem system
     cdef readonly object coefs  # None if that is too ill-conditioned to refine
-    cdef readonly object sizes  # a @ (K + alpha) @ a, for the first solution and then for each step
+    cdef readonly object sizes  # a @ (K + alpha) @ a, for the first solution
     cdef RowMap rows
     cdef object targets, duals, misfits
     cdef double alpha
@@ -100,8 +100,7 @@ cdef class DualRidge:
         steps = self.system.solve(self.misfits)
         self.duals += steps
         self.coefs += self.rows.lift(steps)
-        self.sizes = row_dots(self.misfits, steps)
-        return self.sizes
+        return row_dots(self.misfits, steps)
 
     cpdef gaps(self):
         """|y - A @ w - alpha * a|**2 / 2, before the last step if there was one."""
