@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile
 
-.PHONY: build demo lint test bench bench-peers sweep docs parity stress sanitize installs
+.PHONY: build demo lint pytest test bench bench-peers sweep docs parity stress sanitize installs
 
 .venv/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -26,8 +26,12 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/cython-lint $$(find src -name '*.pyx' -o -name '*.pxi')
 
-test: build lint
-	$(BIN)/pytest -n auto --maxprocesses 4
+# Each process has a core, and so one thread. The tests of threads set their own number.
+pytest: build
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+test: build
+	$(MAKE) -j2 lint pytest
 
 bench: build
 	$(BIN)/pytest benchmarks --benchmark-columns=min,median,rounds --benchmark-sort=min

@@ -1,6 +1,7 @@
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 
 @pytest.fixture(params=["dense", "sparse"])
@@ -12,3 +13,10 @@ def store(request):
 @pytest.fixture
 def model(request):
     return clone(request.param)
+
+
+@pytest.fixture(scope="module")
+def two_threads():
+    """For files that test how work is shared: `make test` gives each process one thread."""
+    with threadpool_limits(2):
+        yield

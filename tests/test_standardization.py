@@ -8,6 +8,8 @@ from sklearn.preprocessing import StandardScaler
 from fastreg import Standardizer, standardize
 from problems import basic, correlated
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 
 @pytest.mark.parametrize("shape", [(7,), (50, 3), (70_000, 3), (300, 900), (20, 4, 5), (1, 3)])
 @pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda X: X[::-1].repeat(2, -1)[..., ::2]])

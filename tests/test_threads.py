@@ -14,6 +14,8 @@ from fastreg import ElasticNet, Lasso, LogisticRegression, Ridge
 from fastreg._threads import share, thread_team
 from problems import correlated, wordlike
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 PROBLEMS = {"tall": correlated(5000, 100), "square": correlated(900, 600), "wide": correlated(200, 3000)}
 PROBLEMS |= {"text": wordlike(2000, 3000), "short rows": wordlike(20_000, 200), "long": correlated(710, 1500)}
 

@@ -19,7 +19,8 @@ def probabilities(logits: NDArray[Any]) -> NDArray[Any]:
 def log_probabilities(logits: NDArray[Any]) -> NDArray[Any]:
     """Along the last axis."""
     if logits.shape[-1] == 1:
-        return special.log_expit(logits * np.array([-1, 1], logits.dtype))
+        signs = np.array([-1, 1], logits.dtype)
+        return special.log_expit(logits * signs)
     top = logits.argmax(axis=-1, keepdims=True)
     logits = logits - np.take_along_axis(logits, top, axis=-1)
     odds = np.exp(logits)

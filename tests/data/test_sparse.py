@@ -9,6 +9,8 @@ from catalogue import SOLVERS, each, fitted
 from fastreg import Lasso, LogisticRegression, Ridge, Standardizer
 from problems import basic, wordlike
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 X, y = wordlike(20_000, 300)
 X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # as text vectorizers make them
 FORMATS = pytest.mark.parametrize("form", ["csr", "csc"])
@@ -36,14 +38,18 @@ def test_narrow_rows_give_the_dense_model(model, form, weights, fit_intercept):
         assert_allclose(found.intercept_, expected.intercept_, rtol=1e-9)
 
 
+@pytest.fixture(scope="module", params=[1, 2, 5])
+def lasso(request):
+    """Of that many targets."""
+    return Lasso(0.01).fit(X, y[:, None] * np.arange(1, request.param + 1))
+
+
 @FORMATS
-@pytest.mark.parametrize("n_targets", [1, 2, 5])
 @pytest.mark.parametrize("rows", [slice(1), slice(None)], ids=str)
 @TYPES
-def test_predictions(form, n_targets, rows, types):
-    model = Lasso(0.01).fit(X, y[:, None] * np.arange(1, n_targets + 1))
+def test_predictions(form, lasso, rows, types):
     given = retyped(X.tocsr()[rows].asformat(form), *types)
-    assert_allclose(model.predict(given), given @ model.coef_.T + model.intercept_, atol=1e-12)
+    assert_allclose(lasso.predict(given), given @ lasso.coef_.T + lasso.intercept_, atol=1e-12)
 
 
 @FORMATS

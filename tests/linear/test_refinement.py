@@ -25,15 +25,16 @@ def on_a_path(model, X, y, weights=None):
 
 
 @pytest.mark.parametrize("shape", SHAPES[:3])
-@pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(("noise", "alpha"), [(1, 1), (1e-2, 1e-2), (1e-5, 1e-8)])
-def test_ridge_is_as_accurate_as_qr(shape, order, noise, alpha):
+def test_ridge_is_as_accurate_as_qr(shape, noise, alpha):
     """The less noise on the few factors, the less a float32 factor is good for."""
     rng, (n, p) = np.random.default_rng(0), shape
     X = rng.standard_normal((n, 5)) @ rng.standard_normal((5, p)) + noise * rng.standard_normal(shape) + 3
     y, weights = X @ rng.standard_normal(p) + noise * rng.standard_normal(n), 1.0 + np.arange(n) % 3
-    model = Ridge(alpha, tol=1).fit(np.asarray(X, order=order), np.column_stack([y, 0 * y]), weights)
-    assert_allclose(model.coef_, [ridge_by_qr(X, y, alpha, weights), np.zeros(p)], rtol=0, atol=3e-12 / noise)
+    expected = [ridge_by_qr(X, y, alpha, weights), np.zeros(p)]
+    for order in "CF":
+        model = Ridge(alpha, tol=1).fit(np.asarray(X, order=order), np.column_stack([y, 0 * y]), weights)
+        assert_allclose(model.coef_, expected, rtol=0, atol=3e-12 / noise)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -8,6 +8,8 @@ from fastreg import nn
 from fastreg._kernels import network_kernels
 from network_oracle import MNIST, needs_mnist, propagate, random_weights, stepped
 
+pytestmark = pytest.mark.usefixtures("two_threads")
+
 
 def problem(sizes=(7, 5, 4, 3), m=11, density=1.0):
     rng = np.random.default_rng(1)

@@ -103,10 +103,8 @@ class Quantities:
     def score(self, sums: NDArray[Any], targets: NDArray[Any], weights: Floats | None) -> float:
         predictions = self.decode(sums) if self.output == "exp" else sums
         centre = np.average(targets, axis=0, weights=weights)
-        error, spread = (
-            np.average(np.square(targets - guess, dtype=np.float64), axis=0, weights=weights)
-            for guess in (predictions, centre)
-        )
+        squares: list[Floats] = [np.square(targets - guess, dtype=np.float64) for guess in (predictions, centre)]
+        error, spread = (np.average(each, axis=0, weights=weights) for each in squares)
         return float(np.mean(1 - np.divide(error, spread, out=np.ones_like(error), where=spread > 0)))
 
 

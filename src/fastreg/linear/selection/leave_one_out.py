@@ -132,8 +132,9 @@ class LeaveOneOutTrial(Trial):
     def _predict_and_score(self, residuals: Floats, scoring: Scoring) -> tuple[Floats, Floats]:
         sample, roots = self.problem.sample, self.problem.root_weights
         rows = np.flatnonzero(roots)
-        divisors = np.where(roots > 0, roots, np.nan)
-        predictions = sample.Y[:, :, None] - residuals / divisors[:, None, None]
+        divisors: Floats = np.where(roots > 0, roots, np.nan)
+        errors: Floats = residuals / divisors[:, None, None]
+        predictions = sample.Y[:, :, None] - errors
         by_alpha, y = np.moveaxis(predictions[rows], 2, 0), sample.Y[rows]
         if self.per_target or sample.is_flat:
             scores = [scoring.score_predictions(by_alpha[..., k], y[:, k], rows) for k in range(y.shape[1])]

@@ -100,7 +100,8 @@ class RowFolds(RegressionFolds):
         weights = np.ones(len(rows)) if sample.weights is None else sample.weights[rows]
         errors = np.zeros(path.intercepts.shape)
         for block, products in multiply_rows(sample.X, rows, path.features, path.values):
-            errors += np.einsum("i,ijk->jk", weights[block], (products + path.intercepts - y[block, None]) ** 2)
+            misses: Floats = products + path.intercepts - y[block, None]
+            errors += np.einsum("i,ijk->jk", weights[block], misses**2)
         y -= y[weights.argmax()]
         variances = np.average((y - np.average(y, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
         return errors / weights.sum(), variances, len(rows)
