@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from catalogue import EVERY, each, fitted, respond, target
 from fastreg import ElasticNet, Lasso, LogisticRegression, Ridge
+from fastreg._kernels import core
 from fastreg._threads import share, thread_team
 from problems import correlated, wordlike
 
@@ -99,3 +100,16 @@ def test_an_interrupted_fit_changes_nothing(model):
     assert time.monotonic() - start < 10  # that it ended early; how early is a matter for a benchmark
     assert not hasattr(model, "coef_")
     assert blas_threads() == before
+
+
+def test_teams_at_the_same_time_share_their_helpers():
+    X = correlated(3000, 60)[0]
+    expected = core.DenseDesign(X).gram(core.Team())
+
+    def work(_):
+        with thread_team(10**6, n_jobs=3) as team:
+            return [core.DenseDesign(X).gram(team) for _ in range(30)]
+
+    with threadpool_limits(1), ThreadPoolExecutor(4) as pool:
+        for grams in pool.map(work, range(8)):
+            assert_allclose(grams, [expected] * 30, rtol=1e-12)

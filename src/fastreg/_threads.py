@@ -25,7 +25,8 @@ _lock = threading.Lock()
 def _forget_threads() -> None:
     global _lock
     _lock = threading.Lock()
-    _helpers.cache_clear()
+    _helper.cache_clear()
+    _executor.cache_clear()
 
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork
@@ -71,7 +72,7 @@ class _FullTeam(AbstractContextManager[Any]):
                     library.set_num_threads(1)
                 if budget > 1 and thread_budget() > 1:  # the limit did not take: leave the cores to BLAS's own threads
                     size = 1
-                self.team = self.kernels.Team(size, _helpers(size - 1) if size > 1 else None)
+                self.team = self.kernels.Team(tuple(map(_helper, range(1, size))))
             except BaseException:
                 self.__exit__()
                 raise
@@ -103,7 +104,7 @@ def share[Item, Result](
             results[index] = function(items[index], soloist)
 
     team.dismiss()
-    futures = [team.executor.submit(copy_context().run, work, soloist) for soloist in soloists[1:]]
+    futures = [_executor(team.size - 1).submit(copy_context().run, work, soloist) for soloist in soloists[1:]]
     try:
         work(soloists[0])
         for future in futures:
@@ -117,20 +118,42 @@ def share[Item, Result](
     return [results[index] for index in range(len(items))]
 
 
+def _limit_own_blas() -> None:
+    """Some libraries keep a limit for each thread. Call this while BLAS is held to one thread."""
+    for library in blas_libraries().lib_controllers:
+        if library.num_threads != 1:
+            library.set_num_threads(1)
+
+
 @cache
-def _helpers(count: int) -> ThreadPoolExecutor:
-    """Threads that sleep between calls. Ask while BLAS is held to one thread."""
+def _helper(number: int) -> int:
+    """The address of a thread for the kernels, which sleeps between calls."""
+    helper, is_ready = core.Helper(), threading.Event()
+
+    def serve() -> None:
+        try:
+            _limit_own_blas()
+        finally:
+            is_ready.set()
+        helper.serve()
+
+    threading.Thread(target=serve, name=f"fastreg helper {number}", daemon=True).start()
+    is_ready.wait()
+    return helper.address
+
+
+@cache
+def _executor(count: int) -> ThreadPoolExecutor:
+    """Threads for Python's work."""
     everyone = threading.Barrier(count)
 
-    def limit_own_blas(_: int) -> None:  # some libraries keep a limit for each thread
+    def prepare(_: int) -> None:
         everyone.wait()
-        for library in blas_libraries().lib_controllers:
-            if library.num_threads != 1:
-                library.set_num_threads(1)
+        _limit_own_blas()
 
     executor = ThreadPoolExecutor(count, "fastreg")
     try:
-        list(executor.map(limit_own_blas, range(count)))
+        list(executor.map(prepare, range(count)))
     finally:
         everyone.abort()
     return executor

@@ -207,6 +207,22 @@ def threaded_fit(_=None):
     return parameters(model.fit(*classification(1000, 100)))
 
 
+@pytest.mark.parametrize("rows", [1, 5, 100, 700])
+@pytest.mark.parametrize(
+    "form",
+    [np.asfortranarray, np.ndarray.tolist, lambda a: a[::-1].copy()[::-1], lambda a: a.astype(">f8")],
+)
+def test_predictions_from_weights_in_any_form(form, rows, store):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((700, 70)) * (rng.random((700, 70)) < 0.1)
+    model = MLPRegressor((40, 1, 9), random_state=0).partial_fit(X, X[:, :2])
+    expected = X[:rows]
+    for layer, (matrix, biases) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
+        expected = (np.tanh(expected) if layer else expected) @ matrix + biases
+    model.coefs_, model.intercepts_ = [*map(form, model.coefs_)], [*map(form, model.intercepts_)]
+    assert_allclose(model.predict(store(X[:rows])), expected, atol=1e-13)
+
+
 def test_the_same_bits_at_any_number_of_threads():
     limits, expected = threadpool_info(), threaded_fit()
     for n_threads in (1, 5):

@@ -39,7 +39,16 @@ def test_exp_and_tanh_are_within_a_few_ulps(dtype):
 @pytest.mark.parametrize("density", [1.0, 0.1])
 @pytest.mark.parametrize("keep_prob", [1.0, 0.9])
 @pytest.mark.parametrize(
-    ("sizes", "m"), [((1, 1), 1), ((6, 3), 5), ((7, 1, 2), 9), ((150, 70, 33, 40), 601), ((64, 128, 56, 10), 256)]
+    ("sizes", "m"),
+    [
+        ((1, 1), 1),
+        ((6, 3), 5),
+        ((7, 1, 2), 9),
+        ((1, 40, 1, 9), 60),
+        ((3,) * 20, 4),
+        ((150, 70, 33, 40), 601),
+        ((64, 128, 56, 10), 256),
+    ],
 )
 def test_forward_and_update_equal_numpy(sizes, m, keep_prob, density):
     X, Y, weights, L = problem(sizes, m, density)
@@ -138,6 +147,14 @@ def test_the_callers_arrays_are_untouched():
     assert not any(np.shares_memory(weights[name], held[name]) for name in weights)
 
 
+def test_an_unusable_sample_is_found_in_any_block():
+    for column in 0, 300, 999:
+        X, _, weights, L = problem((40, 64, 3), 1000)
+        X[5, column] = np.inf
+        with pytest.raises(ValueError, match=f"X has inf in row 5, column {column}"):
+            nn.forward(X, weights, L)
+
+
 def test_logits_of_a_thousand():
     weights = {"W1": np.array([[1000.0], [-1000.0]]), "b1": np.zeros((2, 1))}
     cache = nn.forward([[1, -1]], weights, 1)
@@ -200,6 +217,8 @@ def test_bad_arguments():
         nn.l2_reg_gradient_descent(Y, weights, cache, 1e300, 1e300, L)
     with pytest.raises(ValueError, match="X has nan"):
         nn.forward(X * np.nan, weights, L)
+    with pytest.raises(ValueError, match=r"'W3'. has inf"):
+        nn.forward(X, weights | {"W3": np.full((3, 4), np.inf)}, L)
     with pytest.raises(ValueError, match="Y has nan"):
         nn.l2_reg_cost(Y * np.nan, weights, cache, 0.1, L)
 

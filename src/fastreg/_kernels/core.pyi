@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -7,11 +6,14 @@ from numpy.typing import NDArray
 
 from .._typing import Floats, Indices
 
+class Helper:
+    address: int
+    def serve(self) -> None: ...
+
 class Team:
     size: int
-    executor: ThreadPoolExecutor
     progress: Callable[[int], object] | None
-    def __init__(self, size: int = 1, executor: ThreadPoolExecutor | None = None) -> None: ...
+    def __init__(self, helpers: tuple[int, ...] = ()) -> None: ...
     def __enter__(self) -> Team: ...
     def __exit__(self, *_: object) -> None: ...
     def dismiss(self) -> None: ...

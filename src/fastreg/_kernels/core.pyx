@@ -5,6 +5,7 @@ Each part uses only those above it. Matrices are column-major, as in BLAS, unles
 
 include "base/blas.pxi"
 include "base/memory.pxi"
+include "base/helper.pxi"
 include "base/team.pxi"
 include "base/exponential.pxi"
 include "base/products.pxi"

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 from .._typing import Floats, Indices
 
 type _Reals = NDArray[Any]  # contiguous, of DTYPE
+type _Arrays = Sequence[NDArray[Any]]  # aligned and native
 type _Layers = tuple[list[_Reals], list[_Reals]]  # weights and biases
 
 DTYPE: np.dtype[Any]
@@ -17,14 +17,12 @@ class UnusableRow(Exception): ...
 
 class Team:
     size: int
-    def __init__(self, size: int = 1, executor: Executor | None = None) -> None: ...
+    def __init__(self, helpers: tuple[int, ...] = ()) -> None: ...
     def dismiss(self) -> None: ...
 
 class Source:
     n_rows: int
     n_columns: int
-    n_values: int
-    is_dense: bool
     def __init__(
         self,
         values: NDArray[Any],
@@ -50,10 +48,9 @@ class Layout:
     size: int
     def __init__(self, sizes: Sequence[int]) -> None: ...
     def buffer(self) -> _Reals: ...
-    def pack(self, weights: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any]]) -> _Reals: ...
+    def pack(self, weights: _Arrays, biases: _Arrays, by_units: bool = False) -> _Reals: ...
     def unpack(self, flat: NDArray[Any]) -> _Layers: ...
     def bind_flat(self, flat: _Reals) -> None: ...
-    def bind(self, weights: Sequence[_Reals], biases: Sequence[_Reals], by_columns: bool = False) -> None: ...
 
 class Optimizer:
     learning_rate: float
@@ -103,13 +100,17 @@ class Network:
         weights: Floats | None,
         gradient: _Reals | None = None,
     ) -> float: ...
-    def outputs(self, source: Source, order: Indices, first_layer: int, noisy: bool = False) -> list[_Reals]: ...
 
+def last_sums(network: Network, source: Source, order: Indices) -> _Reals: ...
+def predict(weights: _Arrays, biases: _Arrays, activation: str, source: Source, team: Team) -> _Reals: ...
+def propagate(
+    weights: _Arrays, biases: _Arrays, X: NDArray[Any], team: Team, seed: int, dropout: float
+) -> list[_Reals] | None: ...
 def descend_from_cache(
     weights: Sequence[_Reals],
     biases: Sequence[_Reals],
-    outputs: Sequence[NDArray[Any]],
-    masks: Sequence[NDArray[Any] | None],
+    outputs: _Arrays,
+    masks: _Arrays,
     targets: NDArray[Any],
     keep: float,
     decay: float,

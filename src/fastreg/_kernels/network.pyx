@@ -5,6 +5,7 @@ Each part uses only those above it. Matrices are row-major, and a sample is a ro
 
 include "base/blas.pxi"
 include "base/memory.pxi"
+include "base/helper.pxi"
 include "base/team.pxi"
 include "base/exponential.pxi"
 
@@ -21,4 +22,5 @@ include "network/optimizers.pxi"
 include "network/layers.pxi"
 include "network/losses.pxi"
 include "network/network.pxi"
+include "network/outputs.pxi"
 include "network/update.pxi"

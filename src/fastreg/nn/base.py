@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
@@ -25,7 +24,7 @@ from ..augment import draw_seed
 from ..plotting import plot_losses
 from .layers import Layers, team_for
 from .parameters import Parameters, check_parameters, hidden_sizes
-from .samples import FLOAT64, Samples
+from .samples import FLOAT64, Samples, as_readable
 from .solvers import run_epochs, run_lbfgs
 from .training import State, Targets, Training
 
@@ -140,10 +139,12 @@ class Perceptron(Saved, Parameters, BaseEstimator, ABC):
     def _layers(self) -> Layers:
         """`coefs_` and `intercepts_`, which the user may have changed, as the kernels' parameters."""
         shapes = list(pairwise(self._state.sizes))
+        parts = []
         for name, expected in (("coefs_", shapes), ("intercepts_", [shape[1:] for shape in shapes])):
-            if (found := [np.shape(array) for array in getattr(self, name)]) != expected:
+            parts.append([as_readable(array, name) for array in getattr(self, name)])
+            if (found := [array.shape for array in parts[-1]]) != expected:
                 raise ValueError(f"{name} must have the shapes {expected}, but has {found}.")
-        return Layers([*map(np.asarray, self.coefs_)], [*map(np.asarray, self.intercepts_)])
+        return Layers(*parts)
 
     def _last_sums(self, X: Data) -> NDArray[Any]:
         """The last layer's output before its output function, of shape (n_samples, n_outputs)."""
@@ -152,7 +153,7 @@ class Perceptron(Saved, Parameters, BaseEstimator, ABC):
         state, samples = self._state, Samples(X, self)
         kernels = network_kernels(state.precision)
         with samples.source(kernels) as source:
-            return self._layers().outputs(kernels, state.activation, source, first=len(state.sizes) - 2)[0]
+            return self._layers().last_sums(kernels, state.activation, source)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.arrays import LONGEST_AXIS, as_numbers
+from .._data.arrays import as_numbers
 from .._kernels import network_kernels
 from .._parameters import check_count, check_number
-from .._probabilities import probabilities
 from .._typing import Data, Floats
 from ..augment import draw_seed
-from .layers import Layers, team_for
-from .samples import FLOAT32, FLOAT64, as_readable, is_readable
+from .entries import Weights, as_shape, read_entry, read_masks, read_outputs, store
+from .layers import team_for
+from .samples import FLOAT64
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -51,22 +51,20 @@ def forward(
     [[0.5], [0.5]]
     """
     rate = 1 - check_number("keep_prob", keep_prob, 0, 1, above_low=True)
-    matrices, biases = _layers(weights, L)
-    sizes = [matrices[0].shape[1], *map(len, matrices)]
-    X = _matrix(X, "X", sizes[0], None)
-    m, kernels = X.shape[1], network_kernels(matrices[0].dtype)
-    seed = draw_seed(random_state) if rate else 0
-    layers = Layers([matrix.T for matrix in matrices], [bias[:, 0] for bias in biases])
+    layers = Weights(weights, L)
+    X, kernels = as_shape(X, "X", layers.sizes[0]), layers.kernels
+    m, seed = X.shape[1], draw_seed(random_state) if rate else 0
     try:
-        outputs = layers.outputs(kernels, "tanh", kernels.Source(X.T), 0, seed, rate)
+        with team_for(kernels, m, layers.size) as team:
+            outputs = kernels.propagate(layers.matrices, layers.biases, X, team, seed, rate)
     except kernels.UnusableRow:
         _refuse({"X": X}, kernels)
-    if not np.isfinite(outputs[-1]).all():
-        _refuse(_named(matrices, biases), kernels)
-    outputs[-1] = probabilities(outputs[-1]) if sizes[-1] > 1 else np.ones_like(outputs[-1])
-    cache: dict[str, Any] = {"A0": X} | {f"A{i}": output.T for i, output in enumerate(outputs, 1)}
+    if outputs is None:
+        _refuse(_named_weights(layers), kernels)
+    cache: dict[str, Any] = {"A0": X}
+    store(cache, "A", outputs)
     if rate:
-        cache |= {f"D{i}": kernels.dropout_mask(seed, i, rate, m, sizes[i]).T for i in range(1, L)}
+        store(cache, "D", [kernels.dropout_mask(seed, i, rate, m, layers.sizes[i]).T for i in range(1, L)])
         cache["keep_prob"] = keep_prob
     return cache
 
@@ -111,32 +109,24 @@ def l2_reg_gradient_descent(
     [[0.1], [-0.1]]
     """
     alpha, lambtha = check_number("alpha", alpha), check_number("lambtha", lambtha)
-    matrices, biases = _layers(weights, L)
-    sizes = [matrices[0].shape[1], *map(len, matrices)]
-    m = _entry(cache, "cache", "A0", sizes[0], None).shape[1]
-    outputs = {f"cache['A{i}']": _entry(cache, "cache", f"A{i}", size, m) for i, size in enumerate(sizes)}
-    Y = _matrix(Y, "Y", sizes[-1], m)
-    masks, keep_prob = _masks(cache, keep_prob, sizes[1:-1], m)
-    kernels = network_kernels(matrices[0].dtype)
-    with team_for(kernels, m, sum(matrix.size for matrix in matrices)) as team:
-        stepped = kernels.descend_from_cache(
-            matrices,
-            biases,
-            [output.T for output in outputs.values()],
-            [mask.T for mask in masks.values()] if masks else [None] * (L - 1),
-            Y.T,
-            keep=keep_prob,
-            decay=1 - alpha * lambtha / m,
-            rate=alpha / m,
-            team=team,
+    layers = Weights(weights, L)
+    kernels, outputs = layers.kernels, read_outputs(cache, layers.sizes)
+    classes, m = outputs[-1].shape
+    Y = as_shape(Y, "Y", classes, m)
+    masks, keep_prob = read_masks(cache, keep_prob, layers.sizes, m)
+    decay, rate = 1 - alpha * lambtha / m, alpha / m
+    with team_for(kernels, m, layers.size) as team:
+        new = kernels.descend_from_cache(
+            layers.matrices, layers.biases, outputs, masks, Y, keep_prob, decay, rate, team
         )
-    if stepped is None:
-        for name, mask in masks.items():
+    if new is None:
+        for name, mask in _named("cache", "D", masks).items():
             if not np.isin(mask, (0, 1)).all():
                 raise ValueError(f"{name} must hold only 0 and 1: a mask is stored without its 1 / keep_prob.")
-        _refuse({"Y": Y} | _named(matrices, biases) | outputs, kernels, f" Lower the learning rate, alpha={alpha}.")
-    for i, (matrix, bias) in enumerate(zip(*stepped, strict=True), 1):
-        weights[f"W{i}"], weights[f"b{i}"] = matrix, bias
+        suspects = {"Y": Y} | _named_weights(layers) | _named("cache", "A", outputs, first=0)
+        _refuse(suspects, kernels, f" Lower the learning rate, alpha={alpha}.")
+    store(weights, "W", new[0])
+    store(weights, "b", new[1])
 
 
 def l2_reg_cost(Y: Data, weights: Mapping[str, Data], cache: Mapping[str, Data], lambtha: float, L: int) -> float:
@@ -152,15 +142,15 @@ def l2_reg_cost(Y: Data, weights: Mapping[str, Data], cache: Mapping[str, Data],
     1.6931
     """
     lambtha = check_number("lambtha", lambtha)
-    matrices, biases = _layers(weights, L)
-    chances = _entry(cache, "cache", f"A{L}", len(matrices[-1]), None)
-    Y = _matrix(Y, "Y", *chances.shape)
+    layers = Weights(weights, L)
+    chances = read_entry(cache, "cache", f"A{L}", layers.sizes[-1])
+    Y = as_shape(Y, "Y", *chances.shape)
     floored = np.maximum(chances, math.ulp(0), dtype=np.float64)
     entropy = -np.einsum("ij,ij->", Y, np.log(floored))
-    squares = sum(np.einsum("ij,ij->", matrix, matrix, dtype=np.float64) for matrix in matrices)
+    squares = sum(np.einsum("ij,ij->", matrix, matrix, dtype=np.float64) for matrix in layers.matrices)
     cost = (float(entropy) + lambtha * float(squares) / 2) / Y.shape[1]
     if not math.isfinite(cost):
-        _refuse({"Y": Y} | _named(matrices, biases) | {f"cache['A{L}']": chances}, network_kernels(FLOAT64))
+        _refuse({"Y": Y} | _named_weights(layers) | {f"cache['A{L}']": chances}, network_kernels(FLOAT64))
     return cost
 
 
@@ -184,63 +174,12 @@ def one_hot(labels: Data, classes: int) -> Floats:
     return encoded
 
 
-def _matrix(data: Data, name: str, rows: int | None, columns: int | None) -> NDArray[Any]:
-    """A matrix of this shape, where None is any size."""
-    array = as_readable(data, name)
-    if not _has_shape(array, rows, columns):
-        if array.ndim == 2 and array.shape == (rows or array.shape[0], columns or array.shape[1]):
-            raise ValueError(f"{name} has shape {array.shape}, but each axis must be from 1 to {LONGEST_AXIS:,} long.")
-        expected = f"({rows or 'units'}, {columns or ('m' if rows else 'inputs')})"
-        raise ValueError(f"{name} must have shape {expected}, but has shape {array.shape}.")
-    return array
+def _named(owner: str, letter: str, arrays: list[NDArray[Any]], first: int = 1) -> Arrays:
+    return {f"{owner}['{letter}{i}']": array for i, array in enumerate(arrays, first)}
 
 
-def _has_shape(array: NDArray[Any], rows: int | None, columns: int | None) -> bool:
-    if array.ndim != 2:
-        return False
-    height, width = array.shape
-    return 0 < height == (rows or height) <= LONGEST_AXIS and 0 < width == (columns or width) <= LONGEST_AXIS
-
-
-def _entry(arrays: Mapping[str, Data], owner: str, key: str, rows: int | None, columns: int | None) -> NDArray[Any]:
-    if key not in arrays:
-        raise ValueError(f"{owner} has no entry {key!r}.")
-    array = arrays[key]
-    is_ready = is_readable(array) and (array.shape == (rows, columns) or _has_shape(array, rows, columns))
-    return array if is_ready else _matrix(array, f"{owner}[{key!r}]", rows, columns)
-
-
-def _layers(weights: Mapping[str, Data], L: int) -> tuple[list[NDArray[Any]], list[NDArray[Any]]]:
-    """Each layer's W and b, contiguous and in the working precision."""
-    matrices: list[NDArray[Any]] = []
-    biases = []
-    for i in range(1, check_count("L", L) + 1):
-        matrices.append(_entry(weights, "weights", f"W{i}", None, len(matrices[-1]) if matrices else None))
-        biases.append(_entry(weights, "weights", f"b{i}", len(matrices[-1]), 1))
-    if f"W{L + 1}" in weights:
-        raise ValueError(f"L is {L}, but weights has a further layer, 'W{L + 1}'.")
-    dtype = FLOAT32 if {matrix.dtype for matrix in matrices + biases} == {FLOAT32} else FLOAT64
-    return [np.ascontiguousarray(W, dtype) for W in matrices], [np.ascontiguousarray(b, dtype) for b in biases]
-
-
-def _masks(cache: Mapping[str, Data], keep_prob: float | None, hidden: list[int], m: int) -> tuple[Arrays, float]:
-    """Every hidden layer's mask, or none; and their keep_prob."""
-    stated = {"keep_prob": keep_prob, "cache['keep_prob']": cache.get("keep_prob")}
-    known = {check_number(name, value, 0, 1, above_low=True) for name, value in stated.items() if value is not None}
-    if len(known) > 1:
-        raise ValueError(f"keep_prob is {keep_prob}, but the cache's masks were drawn with {cache['keep_prob']}.")
-    has_masks = any(f"D{i}" in cache for i in range(1, len(hidden) + 1))
-    if has_masks and not known:
-        raise ValueError("The cache has dropout masks, but no 'keep_prob'. Pass the keep_prob they were drawn with.")
-    keep_prob = min(known, default=1.0)
-    if keep_prob == 1 and not has_masks:
-        return {}, 1.0
-    return {f"cache['D{i}']": _entry(cache, "cache", f"D{i}", size, m) for i, size in enumerate(hidden, 1)}, keep_prob
-
-
-def _named(matrices: list[NDArray[Any]], biases: list[NDArray[Any]]) -> Arrays:
-    groups = (("W", matrices), ("b", biases))
-    return {f"weights['{letter}{i}']": array for letter, arrays in groups for i, array in enumerate(arrays, 1)}
+def _named_weights(layers: Weights) -> Arrays:
+    return _named("weights", "W", layers.matrices) | _named("weights", "b", layers.biases)
 
 
 def _refuse(inputs: Arrays, kernels: Any, advice: str = "") -> NoReturn:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from .._threads import thread_team
 
-TERMS_PER_READ = 16  # terms of a product that take as long as reading one number from memory
-WORTH_PACKING = 512  # uses of each weight that pay for copying the weights into panels
+TERMS_PER_READ = 100  # so that a pass is a small job below a million terms, where BLAS shares none of its tiles
+ROWS_TO_LOAD = 5  # fetching the weights takes as long as multiplying this many rows by them
 
 
 def team_for(kernels: Any, n_rows: int, n_parameters: int) -> AbstractContextManager[Any]:
     """The threads for a pass of this many rows through a network."""
-    return thread_team(n_rows * n_parameters // TERMS_PER_READ, kernels)
+    return thread_team((n_rows + ROWS_TO_LOAD) * n_parameters // TERMS_PER_READ, kernels)
 
 
 class Layers(NamedTuple):
@@ -34,21 +34,6 @@ class Layers(NamedTuple):
             layers.biases.append(values[-1])
         return layers
 
-    def outputs(
-        self, kernels: Any, activation: str, source: Any, first: int, seed: int = 0, dropout: float = 0
-    ) -> list[NDArray[Any]]:
-        """The outputs of the layers from index `first` on. The last layer's are its sums."""
-        layout = kernels.Layout([source.n_columns, *map(len, self.biases)])
-        if source.n_values >= WORTH_PACKING * source.n_columns:
-            layout.bind_flat(layout.pack(*self))
-        else:
-            by_columns = source.is_dense and not all(matrix.flags.c_contiguous for matrix in self.weights)
-            weights = [matrix.T for matrix in self.weights] if by_columns else self.weights
-            layout.bind(*(_contiguous(part, kernels.DTYPE) for part in (weights, self.biases)), by_columns)
-        with team_for(kernels, source.n_rows, layout.size) as team:
-            network = kernels.Network(layout, activation, source, source.n_rows, team, seed, dropout)
-            return network.outputs(source, np.arange(source.n_rows), first, noisy=True)
-
-
-def _contiguous(arrays: list[NDArray[Any]], dtype: np.dtype[Any]) -> list[NDArray[Any]]:
-    return [array.astype(dtype, "C", copy=not array.flags.aligned) for array in arrays]
+    def last_sums(self, kernels: Any, activation: str, source: Any) -> NDArray[Any]:
+        with team_for(kernels, source.n_rows, sum(matrix.size for matrix in self.weights)) as team:
+            return kernels.predict(self.weights, self.biases, activation, source, team)

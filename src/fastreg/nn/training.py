@@ -147,7 +147,7 @@ class Training:
         loss = self.loss(rows)
         if not math.isfinite(loss):
             self.refuse_divergence(loss)
-        (sums,) = self.network.outputs(self.source, rows, len(self.state.sizes) - 2)
+        sums = self.kernels.last_sums(self.network, self.source, rows)
         weights = None if self.weights is None else self.weights[rows]
         self.validation_losses.append(loss)
         self.validation_scores.append(self.coding.score(sums, self.targets[rows], weights))

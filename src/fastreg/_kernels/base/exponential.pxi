@@ -41,14 +41,14 @@ cdef inline real split_exp(real x, real* exponent) noexcept nogil:
     cdef real k = (x * <real>1.4426950408889634 + rounder()) - rounder()
     # log(2) in two parts, the first so short that its product with k is exact
     cdef real r = (x - k * <real>(45426 / 65536.0)) - k * <real>1.4286068203094173e-06
-    cdef real series = <real>(1 / 5040.0)
+    # Two terms at a time, which halves the chain of operations that wait for each other.
+    cdef real square = r * r, series = <real>(1 / 720.0) + r * <real>(1 / 5040.0), tail
     if not SINGLE:
-        series = <real>(1 / 479001600.0) + r * <real>(1 / 6227020800.0)
-        series = <real>(1 / 3628800.0) + r * (<real>(1 / 39916800.0) + r * series)
-        series = <real>(1 / 5040.0) + r * (<real>(1 / 40320.0) + r * (<real>(1 / 362880.0) + r * series))
-    series = <real>(1 / 24.0) + r * (<real>(1 / 120.0) + r * (<real>(1 / 720.0) + r * series))
+        tail = 1 / 3628800.0 + r * (1 / 39916800.0) + square * (1 / 479001600.0 + r * (1 / 6227020800.0))
+        series += square * (1 / 40320.0 + r * (1 / 362880.0) + square * tail)
+    series = <real>(1 / 24.0) + r * <real>(1 / 120.0) + square * series
     exponent[0] = k
-    return r + r * r * (<real>0.5 + r * (<real>(1 / 6.0) + r * series))
+    return r + square * (<real>0.5 + r * <real>(1 / 6.0) + square * series)
 
 
 cdef inline real fast_exp(real x) noexcept nogil:

@@ -20,12 +20,20 @@ cdef struct Block:
     Grid room
     Compressed by_row, by_column
 
+cdef struct Order:  # the rows of a pass, which the caller keeps alive
+    const Py_ssize_t* rows
+    Py_ssize_t count
+
 cdef struct Noise:  # what training does to a sample
     uint64_t seed
     int64_t position  # of the first row in the order
     Dropout inputs, hidden
     void** transforms
     Py_ssize_t n_transforms
+
+
+cdef inline Order order_of(const Py_ssize_t[::1] rows) noexcept:
+    return Order(&rows[0], rows.shape[0])
 
 
 cdef Compressed carve_compressed(size_t* cursor, Py_ssize_t lines, Py_ssize_t entries) noexcept:
@@ -41,7 +49,7 @@ cdef class Feed:
     """Hands out the blocks of a pass over some rows, in turn. No block spans two batches."""
     cdef Team team
     cdef Source source
-    cdef const Py_ssize_t[::1] order
+    cdef Order order
     cdef Noise noise
     cdef Block[MOST_SLOTS] slots
     cdef Py_ssize_t n_columns, longest, capacity, n_slots, batch_size, next_start, n_ready, n_taken
@@ -64,14 +72,13 @@ cdef class Feed:
             if self.longest > self.sparse_length:
                 self.slots[i].room = Grid(carve_reals(cursor, self.capacity * stride), stride, False)
 
-    cdef int begin(self, Source source, order, Py_ssize_t batch_size, Noise noise, bint needs_columns) except -1:
+    cdef void begin(self, Source source, Order order, Py_ssize_t batch_size, Noise noise, bint needs_columns) noexcept:
         self.source, self.order, self.batch_size, self.noise = source, order, batch_size, noise
         self.needs_columns = needs_columns
         self.next_start = self.n_ready = self.n_taken = 0
-        return 0
 
     cdef inline bint has_more(self) noexcept nogil:
-        return self.n_taken < self.n_ready or self.next_start < self.order.shape[0]
+        return self.n_taken < self.n_ready or self.next_start < self.order.count
 
     cdef Py_ssize_t plan(self) noexcept nogil:
         """Once every slot has been used, give them their next rows. Return how many now wait for `prepare_block`."""
@@ -79,11 +86,11 @@ cdef class Feed:
         if self.n_taken < self.n_ready:
             return 0
         self.n_taken = self.n_ready = 0
-        while self.n_ready < self.n_slots and self.next_start < self.order.shape[0]:
+        while self.n_ready < self.n_slots and self.next_start < self.order.count:
             block = self.slots + self.n_ready
-            block.start, block.rows = self.next_start, &self.order[self.next_start]
+            block.start, block.rows = self.next_start, self.order.rows + self.next_start
             block.batch_start = block.start - block.start % self.batch_size
-            block.batch_stop = min(block.batch_start + self.batch_size, self.order.shape[0])
+            block.batch_stop = min(block.batch_start + self.batch_size, self.order.count)
             block.n_rows = min(self.capacity, block.batch_stop - block.start)
             self.next_start += block.n_rows
             self.n_ready += 1
@@ -91,7 +98,9 @@ cdef class Feed:
 
     cdef Block* take(self) except NULL nogil:
         """The next block, prepared."""
-        cdef Py_ssize_t waiting = self.plan()
+        return self.take_planned(self.plan())
+
+    cdef Block* take_planned(self, Py_ssize_t waiting) except NULL nogil:
         self.team.run(prepare_block, <void*>self, waiting, waiting * self.capacity * self.longest * SECONDS_PER_VALUE)
         return self.take_prepared()
 
@@ -144,7 +153,7 @@ cdef class Feed:
         cdef Py_ssize_t i, first = block.rows[0], width = self.source.n_columns
         if self.source.starts != NULL or self.noise.n_transforms or self.noise.inputs.threshold:
             return False
-        if matrix.kind != b"f" or matrix.size != sizeof(real) or matrix.column_step != 1:
+        if not is_real(matrix) or matrix.column_step != 1:
             return False
         block.dense = Grid(<real*>matrix.data + first * matrix.row_step, matrix.row_step, False)
         for i in range(block.n_rows):

@@ -15,6 +15,7 @@ cdef struct Sweep:  # one block's way through the layers
     Activation activation
     Noise noise
     bint is_flat  # the weights lie in a flat buffer
+    bint keeps_slopes  # for a backward pass
     real* gradient  # flat, for a batch of several blocks; otherwise NULL
     void* descent  # or NULL, to leave the gradient where it is
     double* penalties  # of each tile
@@ -79,14 +80,15 @@ cdef inline void activate(Activation activation, Sweep* sweep, Patch patch) noex
     cdef Dropout dropout = sweep.noise.hidden
     cdef Py_ssize_t row, width = patch.panel.width, first = patch.panel.first, j
     cdef uint64_t key
-    cdef real[PANEL_UNITS] biases
+    cdef real[PANEL_UNITS] biases, unwanted
     cdef real output, factor
     cdef real* outputs
     cdef real* slopes
     clear_reals(PANEL_UNITS, biases)
     memcpy(biases, patch.panel.biases, patch.panel.units * sizeof(real))
     for row in range(patch.first, patch.first + patch.rows):
-        outputs, slopes = corner(layer.outputs, row, first).data, corner(layer.deltas, row, first).data
+        outputs = corner(layer.outputs, row, first).data
+        slopes = corner(layer.deltas, row, first).data if sweep.keeps_slopes else &unwanted[0]
         if dropout.threshold:
             key = key_for(sweep.noise.seed, layer.number, sweep.noise.position + sweep.block.start + row)
             for j in range(width):
@@ -138,7 +140,7 @@ cdef void backward_panel(void* job, Py_ssize_t index, Worker* worker) noexcept n
     for start from 0 <= start < layer.units by TURNED_UNITS:
         depth = min(<Py_ssize_t>TURNED_UNITS, layer.units - start)
         for i from 0 <= i < depth by PANEL_UNITS:
-            turn_weights(layer.panels + (start + i) // PANEL_UNITS, below, corner(turned, i, 0).data)
+            turn_weights(layer.panels + (start + i) // PANEL_UNITS, below, corner(turned, i, 0).data, sweep.is_flat)
         for i from 0 <= i < rows by TILE_ROWS:
             dense_product(
                 min(<Py_ssize_t>TILE_ROWS, rows - i), below.units, depth,
@@ -150,15 +152,15 @@ cdef void backward_panel(void* job, Py_ssize_t index, Worker* worker) noexcept n
             deltas[j] = flushed(deltas[j] * sums.data[i * width + j])
 
 
-cdef inline void turn_weights(Panel* above, Panel* below, real* out) noexcept nogil:
+cdef inline void turn_weights(Panel* above, Panel* below, real* out, bint is_flat) noexcept nogil:
     """The weights between two panels, as (above.units, PANEL_UNITS): the form that BLAS multiplies by fastest."""
     cdef Py_ssize_t unit
     cdef Grid weights = corner(above.weights, below.first, 0)
-    if weights.by_columns:
+    if is_flat:
+        transpose_tile(below.units, above.width, weights.data, out, PANEL_UNITS)
+    else:  # each unit's are contiguous
         for unit in range(above.units):
             memcpy(out + unit * PANEL_UNITS, corner(weights, 0, unit).data, below.units * sizeof(real))
-    else:  # in a flat buffer
-        transpose_tile(below.units, above.width, weights.data, out, PANEL_UNITS)
 
 
 cdef void gradient_tile(void* job, Py_ssize_t task, Worker* worker) noexcept nogil:

@@ -49,54 +49,84 @@ cdef class Layout:
         start = -<size_t>address(room) % 64 // sizeof(real)
         return room[start : start + self.size]
 
-    def _blocks(self, flat):
-        """For each panel: its layer's index, its slice of the units, and its view of a flat buffer."""
-        cdef Py_ssize_t i
-        cdef Panel panel
-        blocks = []
-        for i in range(self.depth):
-            for panel in self.layers[i].panels[: self.layers[i].n_panels]:
-                block = flat[panel.offset : panel.offset + (self.layers[i].inputs + 1) * panel.width]
-                units = slice(panel.first, panel.first + panel.units)
-                blocks.append((i, units, block.reshape(-1, panel.width)[:, : panel.units]))
-        return blocks
-
-    def pack(self, weights, biases):
-        """A flat buffer from each layer's weights, of shape (inputs, units), and biases."""
+    def pack(self, weights, biases, bint by_units=False):
+        """A flat buffer from each layer's weights and biases, of any type. They have shapes (inputs, units) and
+        (units,); or, `by_units`, (units, inputs) and (units, 1)."""
         flat = self.buffer()
-        for i, units, block in self._blocks(flat):
-            block[: len(block) - 1], block[len(block) - 1] = weights[i][:, units], biases[i][units]
+        cdef Py_ssize_t i, first, count
+        cdef Py_ssize_t* rows = in_order(self.arena, TILE_ROWS)
+        cdef real* start = <real*>address(flat)
+        cdef Strided matrix, offsets
+        cdef Layer layer
+        cdef Panel panel
+        for i in range(self.depth):
+            layer, matrix, offsets = self.layers[i], strided(weights[i], by_units), strided(biases[i], by_units)
+            for first from 0 <= first < layer.inputs by TILE_ROWS:
+                count = min(<Py_ssize_t>TILE_ROWS, layer.inputs - first)
+                for panel in layer.panels[: layer.n_panels]:
+                    read(matrix, Selection(rows, count, panel.first, panel.units), in_flat(start, panel, first))
+                matrix.data = <char*>matrix.data + count * matrix.row_step * matrix.size
+            for panel in layer.panels[: layer.n_panels]:
+                read(offsets, Selection(rows, 1, panel.first, panel.units), in_flat(start, panel, layer.inputs))
         return flat
 
     def unpack(self, flat):
         """The inverse of `pack`."""
+        cdef Py_ssize_t i, inputs
+        cdef Panel panel
         weights = [empty(self.sizes[i : i + 2], DTYPE) for i in range(self.depth)]
         biases = [empty(units, DTYPE) for units in self.sizes[1:]]
-        for i, units, block in self._blocks(flat):
-            weights[i][:, units], biases[i][units] = block[: len(block) - 1], block[len(block) - 1]
+        for i in range(self.depth):
+            for panel in self.layers[i].panels[: self.layers[i].n_panels]:
+                inputs, units = self.layers[i].inputs, slice(panel.first, panel.first + panel.units)
+                block = flat[panel.offset : panel.offset + (inputs + 1) * panel.width].reshape(-1, panel.width)
+                weights[i][:, units], biases[i][units] = block[:inputs, : panel.units], block[inputs, : panel.units]
         return weights, biases
 
-    def bind_flat(self, real[::1] flat):
+    cpdef bind_flat(self, flat):
         """Have the layers use the parameters in a flat buffer."""
         cdef Py_ssize_t i, j
         cdef Panel* panel
+        cdef real* start = <real*>address(flat)
         self.bound, self.is_flat = flat, True
         for i in range(self.depth):
             for j in range(self.layers[i].n_panels):
                 panel = self.layers[i].panels + j
-                panel.weights = Grid(&flat[panel.offset], panel.width, False)
-                panel.biases = corner(panel.weights, self.layers[i].inputs, 0).data
+                panel.weights = in_flat(start, panel[0], 0)
+                panel.biases = in_flat(start, panel[0], self.layers[i].inputs).data
 
-    def bind(self, weights, biases, bint by_columns=False):
-        """Have the layers read contiguous arrays where they lie. Weights `by_columns` have shape (units, inputs)."""
+    cdef bint bind(self, weights, biases, bint by_units) except -1:
+        """Have the layers read the arguments of `pack` where they lie. False unless all are contiguous reals."""
         cdef Py_ssize_t i, j
-        cdef Panel* panel
+        cdef Layer* layer
+        cdef Strided matrix, offsets
         cdef Grid whole
-        cdef real* offsets
         self.bound, self.is_flat = (weights, biases), False
         for i in range(self.depth):
-            whole = Grid(<real*>address(weights[i]), weights[i].shape[1], by_columns)
-            offsets = <real*>address(biases[i])
-            for j in range(self.layers[i].n_panels):
-                panel = self.layers[i].panels + j
-                panel.weights, panel.biases = corner(whole, 0, panel.first), offsets + panel.first
+            layer, matrix, offsets = self.layers + i, strided(weights[i], by_units), strided(biases[i], by_units)
+            if not (is_real(matrix) and is_real(offsets) and (offsets.column_step == 1 or layer.units == 1)):
+                return False
+            if is_contiguous(matrix.row_step, matrix.column_step, layer.inputs, layer.units):
+                whole = Grid(<real*>matrix.data, layer.units, False)
+            elif is_contiguous(matrix.column_step, matrix.row_step, layer.units, layer.inputs):
+                whole = Grid(<real*>matrix.data, layer.inputs, True)
+            else:
+                return False
+            for j in range(layer.n_panels):
+                layer.panels[j].weights = corner(whole, 0, layer.panels[j].first)
+                layer.panels[j].biases = <real*>offsets.data + layer.panels[j].first
+        return True
+
+    cdef inline bint has_inputs_by_columns(self) noexcept:
+        """Whether the first weights lie in a way that the sparse product cannot read."""
+        return self.layers[0].panels[0].weights.by_columns
+
+
+cdef inline Grid in_flat(real* flat, Panel panel, Py_ssize_t row) noexcept nogil:
+    """A panel's matrix in a flat buffer, from this row on."""
+    return Grid(flat + panel.offset + row * panel.width, panel.width, False)
+
+
+cdef inline bint is_contiguous(Py_ssize_t down, Py_ssize_t across, Py_ssize_t rows, Py_ssize_t columns) noexcept:
+    """Whether these steps are those of a row-major matrix of this shape."""
+    return (down == columns or rows == 1) and (across == 1 or columns == 1)

@@ -18,19 +18,26 @@ cdef struct LossJob:
     double* losses  # each row's, weighted
 
 
-cdef inline double softmax_loss(Py_ssize_t count, const real* z, Py_ssize_t label, real* deltas) noexcept nogil:
+cdef inline real softmax(Py_ssize_t count, const real* z, real least, real* out, double* total) noexcept nogil:
+    """out = exp(z - top) / total, on whole lines, with no exponent below `least`. Return the top of z."""
     cdef Py_ssize_t j
     cdef real top = z[0], share
-    cdef double total = 0
     for j in range(count):
         top = max(top, z[j])
     for j in range(whole_lines(count)):  # a whole vector costs less than part of one
-        deltas[j] = fast_exp(max(z[j] - top, <real>(-80 if SINGLE else -700)))  # never denormal
+        out[j] = fast_exp(max(z[j] - top, least))
+    total[0] = 0
     for j in range(count):
-        total += deltas[j]
-    share = <real>(1 / total)
+        total[0] += out[j]
+    share = <real>(1 / total[0])
     for j in range(whole_lines(count)):
-        deltas[j] *= share
+        out[j] *= share
+    return top
+
+
+cdef inline double softmax_loss(Py_ssize_t count, const real* z, Py_ssize_t label, real* deltas) noexcept nogil:
+    cdef double total
+    cdef real top = softmax(count, z, -80 if SINGLE else -700, deltas, &total)  # never denormal
     deltas[label] -= <real>1
     return log(total) + (top - z[label])
 

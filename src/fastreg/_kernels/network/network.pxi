@@ -1,4 +1,4 @@
-# Passes over many batches: to train, to measure the loss and its gradient, and to predict.
+# Passes over many batches: to train, and to measure the loss and its gradient.
 
 cdef Noise SILENCE  # all zero: nothing is dropped or augmented
 
@@ -40,7 +40,7 @@ cdef class Network:
         # and the next call spends longer on page faults than on its work.
         self.lay_out(<size_t>self.arena.take(self.lay_out(0) // sizeof(double)))
         for layer in layout.layers[: layout.depth]:
-            for row in range(self.feed.capacity):
+            for row in range(self.feed.n_slots * self.feed.capacity if layer.units % LANES else 0):
                 clear_reals(whole_lines(layer.units) - layer.units, corner(layer.outputs, row, layer.units).data)
 
     cdef size_t lay_out(self, size_t cursor) noexcept:
@@ -50,7 +50,7 @@ cdef class Network:
         self.feed.lay_out(&cursor)
         for i in range(self.layout.depth):
             layer, stride = self.layout.layers + i, row_stride(self.layout.layers[i].units)
-            layer.outputs = Grid(carve_reals(&cursor, rows * stride), stride, False)
+            layer.outputs = Grid(carve_reals(&cursor, self.feed.n_slots * rows * stride), stride, False)
             layer.deltas = Grid(carve_reals(&cursor, rows * stride), stride, False)
             tiles = max(tiles, patches_in(layer, layer.inputs))
         self.penalties = <double*>carve(&cursor, tiles * sizeof(double))
@@ -61,18 +61,25 @@ cdef class Network:
         """For one of a layer's three products."""
         return <double>rows * layer.inputs * whole_lines(layer.units) * SECONDS_PER_TERM
 
-    cdef int forward(self, Block* block, Noise noise) except -1 nogil:
+    cdef Sweep sweep_at(self, Block* block, Py_ssize_t index) noexcept nogil:
+        """For a layer's forward product. The last layer's output function is left to the loss."""
         cdef Sweep sweep
-        cdef Py_ssize_t i
-        sweep.block, sweep.activation, sweep.noise, sweep.is_flat = block, self.activation, noise, self.layout.is_flat
+        cdef bint is_last = index == self.layout.depth - 1
+        sweep.block, sweep.layer, sweep.is_flat = block, self.layout.layers + index, self.layout.is_flat
+        sweep.activation = IDENTITY if is_last else self.activation
+        sweep.noise = SILENCE if is_last else self.feed.noise
+        sweep.keeps_slopes, sweep.gradient, sweep.descent, sweep.penalties = self.feed.needs_columns, NULL, NULL, NULL
+        return sweep
+
+    cdef inline double forward_seconds(self, Layer* layer, Py_ssize_t rows) noexcept nogil:
+        return self.seconds(layer, rows) + rows * layer.units * SECONDS_PER_VALUE
+
+    cdef int forward(self, Block* block) except -1 nogil:
+        cdef Sweep sweep
+        cdef Py_ssize_t i, rows = block.n_rows
         for i in range(self.layout.depth):
-            sweep.layer = self.layout.layers + i
-            if i == self.layout.depth - 1:  # the loss applies the output function
-                sweep.activation, sweep.noise = IDENTITY, SILENCE
-            self.team.run(
-                forward_patch, &sweep, patches_in(sweep.layer, block.n_rows),
-                self.seconds(sweep.layer, block.n_rows) + block.n_rows * sweep.layer.units * SECONDS_PER_VALUE,
-            )
+            sweep = self.sweep_at(block, i)
+            self.team.run(forward_patch, &sweep, patches_in(sweep.layer, rows), self.forward_seconds(sweep.layer, rows))
         return 0
 
     cdef double backward(self, Block* block, real* gradient, void* descent) except? -1 nogil:
@@ -85,6 +92,7 @@ cdef class Network:
                 self.summed_gradient = take_reals(self.arena, self.layout.size)
             gradient = self.summed_gradient
         sweep.block, sweep.gradient, sweep.penalties = block, gradient, self.penalties
+        sweep.is_flat = self.layout.is_flat
         sweep.descent = descent if block.start + block.n_rows == block.batch_stop else NULL
         for i in reversed(range(self.layout.depth)):
             sweep.layer = self.layout.layers + i
@@ -113,7 +121,7 @@ cdef class Network:
                     total_weight += job.total_weight
                     if stepper != NULL:
                         descent.begin_batch(job.total_weight)
-                self.forward(job.block, self.feed.noise)
+                self.forward(job.block)
                 self.team.run(
                     score_rows, &job, row_parts(job.layer, job.block.n_rows),
                     4 * job.block.n_rows * whole_lines(job.layer.units) * SECONDS_PER_VALUE,
@@ -127,38 +135,14 @@ cdef class Network:
     def train(self, Source source, order, output, targets, weights, Optimizer optimizer, batch_size, position):
         """One step for each batch. `position` counts the samples trained on so far. Return the sums of `run`."""
         self.noise.position = position
-        self.feed.begin(source, order, batch_size, self.noise, True)
+        self.feed.begin(source, order_of(order), batch_size, self.noise, True)
         return self.run(output, targets, weights, NULL, optimizer)
 
     def loss(self, Source source, order, output, targets, weights, gradient=None):
         """The weighted mean loss, without penalty or noise. Its gradient goes into a flat buffer, if one is given."""
-        self.feed.begin(source, order, len(order), SILENCE, gradient is not None)
+        self.feed.begin(source, order_of(order), len(order), SILENCE, gradient is not None)
         loss, _, total_weight = self.run(output, targets, weights, <real*>address(gradient), None)
         return loss / total_weight
-
-    def outputs(self, Source source, order, Py_ssize_t first_layer, bint noisy=False):
-        """The outputs of the layers from this index on. The last layer gives its sums."""
-        cdef Py_ssize_t i, row
-        cdef Layer* layer
-        cdef Block* block
-        cdef Arena arena = Arena()
-        cdef real** results = <real**>arena.take(self.layout.depth)
-        arrays = [empty((len(order), units), DTYPE) for units in self.layout.sizes[first_layer + 1 :]]
-        for i, array in enumerate(arrays, first_layer):
-            results[i] = <real*>address(array)
-        if self.layout.layers[0].panels[0].weights.by_columns:  # which the sparse product cannot read
-            self.feed.sparse_length = -1
-        self.feed.begin(source, order, len(order), self.noise if noisy else SILENCE, False)
-        with nogil:
-            while self.feed.has_more():
-                block = self.feed.take()
-                self.forward(block, self.feed.noise)
-                for i in range(first_layer, self.layout.depth):
-                    layer = self.layout.layers + i
-                    for row in range(block.n_rows):
-                        memcpy(results[i] + (block.start + row) * layer.units, corner(layer.outputs, row, 0).data,
-                               layer.units * sizeof(real))
-        return arrays
 
 
 cdef double batch_weight(Block* first_block, const double* weights) noexcept nogil:

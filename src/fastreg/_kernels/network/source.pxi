@@ -26,15 +26,29 @@ cdef struct Strided:
     int size
 
 
-cdef Strided strided(array) except *:
-    """An aligned, native matrix that the caller keeps alive."""
+cdef Strided strided(array, bint turned=False) except *:
+    """An aligned, native array that the caller keeps alive, or its transpose. A vector counts as one row."""
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_STRIDED_RO)
     cdef int size = view.itemsize
-    cdef Strided matrix = Strided(view.buf, view.strides[0] // size, view.strides[1] // size, 0, size)
+    cdef Py_ssize_t down = view.strides[0] // size, across = view.strides[view.ndim - 1] // size
+    cdef Strided matrix = Strided(view.buf, across if turned else down, down if turned else across, 0, size)
     PyBuffer_Release(&view)
     matrix.kind = ord(array.dtype.kind)
     return matrix
+
+
+cdef inline bint is_real(Strided matrix) noexcept nogil:
+    return matrix.kind == b"f" and matrix.size == sizeof(real)
+
+
+cdef Py_ssize_t* in_order(Arena arena, Py_ssize_t count) except NULL:
+    """0, 1, ..., count - 1"""
+    cdef Py_ssize_t* rows = arena.take_indices(count)
+    cdef Py_ssize_t i
+    for i in range(count):
+        rows[i] = i
+    return rows
 
 
 cdef inline bint by_columns(Strided matrix) noexcept nogil:
@@ -115,18 +129,12 @@ cdef class Source:
             self.n_rows, self.n_columns = values.shape
             self.longest = self.n_columns
         else:
-            self.values = strided(values[None])
-            self.values.row_step = self.values.column_step
+            self.values = strided(values)
             self.n_rows, self.n_columns, self.longest = len(starts) - 1, n_columns, np.diff(starts).max()
             self.indices, self.has_long_indices = address(indices), indices.itemsize == 8
             self.starts = <Py_ssize_t*>address(starts)
 
-    @property
-    def is_dense(self):
-        return self.starts == NULL
-
-    @property
-    def n_values(self):
+    cdef inline Py_ssize_t n_values(self) noexcept nogil:
         return self.n_rows * self.n_columns if self.starts == NULL else self.starts[self.n_rows]
 
     cdef inline Py_ssize_t length(self, Py_ssize_t row) noexcept nogil:

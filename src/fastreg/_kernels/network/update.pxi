@@ -96,10 +96,11 @@ cdef class FreshStep(Descent):
 def descend_from_cache(weights, biases, outputs, masks, targets, double keep, double decay, double rate, Team team):
     """The new weights and biases, or None where an input was unusable or a result is not finite.
 
-    `outputs` has the inputs first. They, the masks (None where a layer has none) and the targets have a row a sample.
+    The weights are contiguous reals, of shape (units, inputs). `outputs` has the inputs first. They, the masks (of
+    every hidden layer, or of none) and the targets have a column a sample.
     """
-    cdef Source source = Source(outputs[0])
-    cdef Layout layout = Layout([array.shape[1] for array in outputs])
+    cdef Source source = Source(outputs[0].T)
+    cdef Layout layout = Layout([len(array) for array in outputs])
     layout.bind(weights, biases, True)
     new_weights, new_biases = [empty(w.shape, DTYPE) for w in weights], [empty(b.shape, DTYPE) for b in biases]
     # Samples that need several blocks anyway get smaller ones, whose inputs stay in cache from panel to panel.
@@ -110,17 +111,17 @@ def descend_from_cache(weights, biases, outputs, masks, targets, double keep, do
     cdef Py_ssize_t i, n_panels = 0
     step.decay, step.rate = decay, rate
     step.weights, step.biases = <real**>network.arena.take(layout.depth), <real**>network.arena.take(layout.depth)
-    for i, other in enumerate([*masks, targets]):
+    for i in range(layout.depth):
         step.weights[i], step.biases[i] = <real*>address(new_weights[i]), <real*>address(new_biases[i])
-        cache[i].outputs, cache[i].is_last = strided(outputs[i + 1]), i == layout.depth - 1
-        if other is not None:
-            cache[i].other = strided(other)
+        cache[i].outputs, cache[i].is_last = strided(outputs[i + 1], True), i == layout.depth - 1
+        if masks or cache[i].is_last:
+            cache[i].other = strided(targets if cache[i].is_last else masks[i], True)
         n_panels += layout.layers[i].n_panels
 
     cdef Feed feed = network.feed
     cdef CacheJob job = CacheJob(<void*>feed, 0, NULL, layout.layers, cache, keep, False)
     cdef double faults = 0, seconds = feed.capacity * layout.size * SECONDS_PER_TERM
-    feed.begin(source, np.arange(source.n_rows), source.n_rows, SILENCE, True)
+    feed.begin(source, Order(in_order(network.arena, source.n_rows), source.n_rows), source.n_rows, SILENCE, True)
     try:
         with nogil:
             while feed.has_more():
