@@ -4,6 +4,7 @@ cimport cython
 
 cdef double FORCING = 0.03  # a large subproblem is solved to this share of its gap
 cdef double ADMITTED = 0.95  # a zero joins once its gradient is past this share of its threshold
+cdef double ADMITTED_TOO = 0.8  # on a path, those that will soon follow join with it, for each entry reads all columns
 
 cdef enum:
     SUBPROBLEM_ROUNDS = 50
@@ -34,15 +35,23 @@ cdef class Subproblem:
     cdef inline Py_ssize_t outer(self, Py_ssize_t slot) noexcept nogil:
         return self.slots[self.working.chosen.features[slot]]
 
-    cdef int admit(self, WorkingSet whole) except -1 nogil:
-        """Take in the columns that are not zero, or are about to leave it."""
-        cdef Py_ssize_t j, slot, size = self.working.chosen.size
+    cdef bint is_due(self, WorkingSet whole, Py_ssize_t j, double share) noexcept nogil:
+        """Whether a column is still outside though it is not zero, or its gradient is past this share."""
+        cdef Py_ssize_t slot = self.slots[j]
+        return self.working.slots[j] == OUTSIDE and (
+            self.working.holds_all or whole.coef[slot] != 0
+            or pull(&whole.penalty, slot, whole.gradient[slot]) > share * whole.penalty.l1[slot]
+        )
+
+    cdef int admit(self, WorkingSet whole, bint is_on_path) except -1 nogil:
+        cdef Py_ssize_t j, size = self.working.chosen.size
+        cdef double share = ADMITTED
+        for j in range(self.working.design.n_features if is_on_path else 0):
+            if self.is_due(whole, j, ADMITTED):
+                share = ADMITTED_TOO
+                break
         for j in range(self.working.design.n_features):
-            slot = self.slots[j]
-            if self.working.slots[j] == OUTSIDE and (
-                self.working.holds_all or whole.coef[slot] != 0
-                or pull(&whole.penalty, slot, whole.gradient[slot]) > ADMITTED * whole.penalty.l1[slot]
-            ):
+            if self.is_due(whole, j, share):
                 self.working.seat(size, j)
                 size += 1
         return self.working.grow(size)
@@ -52,7 +61,7 @@ cdef class Subproblem:
     ) except -1 nogil:
         """Minimize from the whole problem's coefficients and gradient. Return a guess at the seconds taken."""
         self.slots = &self.uses[use, 0]
-        self.admit(whole)
+        self.admit(whole, n_alphas > 2)
         cdef Py_ssize_t i, size = self.working.chosen.size
         for i in range(size):
             self.working.coef[i], self.working.gradient[i] = whole.coef[self.outer(i)], whole.gradient[self.outer(i)]
