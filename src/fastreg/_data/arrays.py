@@ -1,6 +1,7 @@
 """Turn what users pass into numeric arrays, or say why that cannot be done. Nothing here writes to its input."""
 
 import datetime
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import narwhals.stable.v2 as nw
@@ -104,7 +105,13 @@ def is_sparse(data: Data) -> bool:
 
 
 def is_dask(data: Data) -> bool:
-    return hasattr(type(data), "__dask_graph__")
+    return _is_dask_type(data.__class__)
+
+
+@lru_cache
+def _is_dask_type(kind: type) -> bool:
+    """A missing attribute is slow to look up, beside the prediction of one row."""
+    return hasattr(kind, "__dask_graph__")
 
 
 def refuse_dask(data: Data, name: str) -> None:
@@ -119,12 +126,12 @@ def _to_numpy(data: Data, name: str) -> NDArray[Any]:
     refuse_dask(data, name)
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, as_numbers(np.asarray(data), name))
-    if nw.dependencies.is_into_series(data):
-        return _from_column(nw.from_native(data, series_only=True), name)
     if nw.dependencies.is_pandas_dataframe(data):
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(data.dtypes)):
             return data.to_numpy()  # often a view
         columns = [nw.from_native(column, series_only=True) for _, column in data.items()]
+    elif nw.dependencies.is_into_series(data):
+        return _from_column(nw.from_native(data, series_only=True), name)
     elif nw.dependencies.is_into_dataframe(data):
         columns = list(nw.from_native(data, eager_only=True).iter_columns())
     else:

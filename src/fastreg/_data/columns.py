@@ -1,5 +1,6 @@
 """Remember the columns that a model was fitted on, and hold later data to them."""
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -13,6 +14,8 @@ def feature_names(X: Data) -> Names:
     """A frame's column names, by scikit-learn's rules."""
     if isinstance(X, (np.ndarray, list)) or sparse.issparse(X):
         return None
+    if (names := _plain_names(X)) is not None:
+        return names
     reader = BaseEstimator()
     validate_data(reader, _header(X), skip_check_array=True)
     return getattr(reader, "feature_names_in_", None)
@@ -49,8 +52,19 @@ def check_width(estimator: BaseEstimator, n_features: int) -> None:
 
 
 def _check_names(estimator: BaseEstimator, X: Data) -> None:
-    if not (type(X) is np.ndarray or sparse.issparse(X)) or hasattr(estimator, "feature_names_in_"):
+    fitted = getattr(estimator, "feature_names_in_", None)
+    if fitted is None and (type(X) is np.ndarray or sparse.issparse(X)):
+        return
+    if fitted is None or (names := _plain_names(X)) is None or names.tolist() != list(fitted):
         validate_data(estimator, _header(X), reset=False, skip_check_array=True, ensure_2d=False)
+
+
+def _plain_names(X: Data) -> Names:
+    """A pandas frame's names, if they are distinct strings. scikit-learn takes longer over them than a small fit."""
+    if not (nw.dependencies.is_pandas_dataframe(X) and X.columns.is_unique):
+        return None
+    names = X.columns.to_numpy(object, copy=True)
+    return names if set(map(type, names.tolist())) == {str} else None
 
 
 def _header(X: Data) -> Data:

@@ -1,7 +1,10 @@
 cc = meson.get_compiler('c')
 
 # Nothing here lets the compiler reorder a sum or assume finite values: centring and the NaN checks rely on both.
-float_args = cc.get_supported_arguments('-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast', '-Wno-unused-function')
+common_args = cc.get_supported_arguments('-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast', '-Wno-unused-function')
+
+# On Intel's Skylake family, a short loop runs slower if its jump straddles 32 bytes.
+common_args += cc.get_supported_arguments('-Wa,-mbranches-within-32B-boundaries')
 
 # GCC's unroll-and-jam turns the network's sparse product from vector code into scalar code, ten times slower.
 network_args = cc.get_supported_arguments('-fno-loop-unroll-and-jam')
@@ -39,7 +42,7 @@ foreach name, march : builds
   foreach module, recipe : name in get_option('builds') ? modules : {}
     py.extension_module(
       module + '_' + name, translated[recipe[0]],
-      c_args: float_args + march + recipe[1] + '-DPyInit_@0@=PyInit_@1@_@2@'.format(recipe[0], module, name),
+      c_args: common_args + march + recipe[1] + '-DPyInit_@0@=PyInit_@1@_@2@'.format(recipe[0], module, name),
       dependencies: cc.find_library('m', required: false),
       install: true,
       subdir: 'fastreg/_kernels',

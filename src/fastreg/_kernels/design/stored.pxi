@@ -10,6 +10,8 @@ from libc.string cimport strchr
 cdef enum:
     LINES_A_LOOK = 4096  # for Ctrl-C
 
+cdef object INTP = np.dtype(np.intp)
+
 cdef struct Vector:
     const void* data  # NULL, unless it is aligned, contiguous and of a kind that is read here
     bint is_long  # of 8 bytes a value, rather than 4
@@ -69,10 +71,21 @@ cdef inline bint scatter_line(
     return True
 
 
+cdef inline bint are_sound(
+    const floating* values, const index_t* places, Py_ssize_t count, Py_ssize_t length
+) noexcept nogil:
+    """Whether entries that are left out of a product are finite and in range."""
+    cdef Py_ssize_t i
+    cdef int faults = 0
+    for i in range(count):
+        faults |= (places[i] < 0) | (places[i] >= <index_t>length) | (not values[i] - values[i] == 0)
+    return not faults
+
+
 cdef bint multiply_lines(
     const floating* values, const index_t* places, const StoredJob* job, Py_ssize_t lane, Worker* worker
 ) noexcept nogil:
-    cdef Py_ssize_t k, line, start, count, n = job.out.rows, length = job.line_length
+    cdef Py_ssize_t k, line, stop, start, count, n = job.out.rows, length = job.line_length
     cdef Py_ssize_t first = lane_start(job.starts, job.n_lines, lane, job.n_lanes)
     cdef Py_ssize_t last = lane_start(job.starts, job.n_lines, lane + 1, job.n_lanes)
     cdef const double* coef
@@ -83,14 +96,21 @@ cdef bint multiply_lines(
         if not job.by_rows:
             out += lane * n * job.out.columns
             clear(n, out)
-        for line in range(first, last):
-            start, count = job.starts[line], job.starts[line + 1] - job.starts[line]
+        line = first
+        while line < last:
+            stop = line + 1
+            while not job.by_rows and coef[line] == 0 and stop < last and coef[stop] == 0 and stop % LINES_A_LOOK:
+                stop += 1
+            start, count = job.starts[line], job.starts[stop] - job.starts[line]
             if job.by_rows:
                 is_sound = gather_line(values + start, places + start, count, coef, length, out + line)
+            elif coef[line] == 0:
+                is_sound = are_sound(values + start, places + start, count, length)
             else:
                 is_sound = scatter_line(values + start, places + start, count, coef[line], length, out)
-            if not is_sound or (count > LONG_COLUMN or (line + 1) % LINES_A_LOOK == 0) and is_stopped(worker):
+            if not is_sound or (count > LONG_COLUMN or stop % LINES_A_LOOK == 0) and is_stopped(worker):
                 return False
+            line = stop
     return True
 
 
@@ -120,7 +140,7 @@ def multiply_stored(values, places, starts, Py_ssize_t n_rows, bint by_rows, coe
     cdef StoredJob job
     if not plain_vector(starts, b"ilq", 0).data or len(starts) != n_lines + 1:
         return None
-    starts = starts.astype(np.intp)
+    starts = starts if starts.dtype is INTP else starts.astype(INTP)
     job.starts = <Py_ssize_t*>address(starts)
     for i in range(n_lines):
         faults += job.starts[i + 1] < job.starts[i]

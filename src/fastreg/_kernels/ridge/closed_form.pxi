@@ -27,7 +27,10 @@ cdef row_dots(first, second, double scale=1):
 @cython.final
 cdef class RidgeSystem:
     """The Cholesky factor of that matrix, scaled to a unit diagonal. Unknowns not `used` stay at zero."""
-    cdef readonly double amplification  # of rounding errors: about 1 / the least eigenvalue; inf if singular
+    # Of rounding errors: about 1 / the least eigenvalue, and inf if singular. Until it `is_estimated`, an upper bound.
+    cdef double amplification
+    cdef bint is_estimated
+    cdef const char* is_used
     cdef Py_ssize_t size
     cdef const double[:, :] gram  # symmetric, with contiguous rows
     cdef double* ridge
@@ -44,7 +47,8 @@ cdef class RidgeSystem:
     ) except -1:
         """NULL stands for weights of 1, and for every unknown being used."""
         cdef Py_ssize_t j, size = gram.shape[0], stride = padded(size)
-        self.size, self.team, self.arena, self.amplification = size, team, Arena(), INFINITY
+        cdef double least = 1, seconds = SECONDS_PER_CELL * size * size
+        self.size, self.team, self.arena, self.is_used = size, team, Arena(), is_used
         self.gram, self.scales = gram, self.arena.take(stride * (3 + size))
         self.ridge, self.lower = self.scales + stride, Square(self.scales + 3 * stride, stride)
         with nogil:
@@ -52,22 +56,31 @@ cdef class RidgeSystem:
                 self.ridge[j] = alpha * weights[j] if weights else alpha
                 self.scales[j] = gram[j, j] + self.ridge[j]
                 self.scales[j] = 1 / sqrt(self.scales[j]) if (not is_used or is_used[j]) and self.scales[j] > 0 else 0
-            for j in range(size):
-                self.scale_column(&gram[j, 0], j, is_used and not is_used[j])
-            if factor_in_place(team, self.lower, size):
-                self.estimate_amplification(self.scales + 2 * stride)
+                least = min(least, self.ridge[j] * self.scales[j] ** 2) if self.scales[j] else least
+            team.run(scale_columns, <void*>self, blocks_in(size, SOLVE_BLOCK), seconds)
+            self.is_estimated = not factor_in_place(team, self.lower, size)
+            self.amplification = INFINITY if self.is_estimated else 1 / least
         return 0
 
-    cdef void scale_column(self, const double* column, Py_ssize_t j, bint unused) noexcept nogil:
+    cdef void scale_column(self, Py_ssize_t j) noexcept nogil:
         cdef Py_ssize_t i
+        cdef const double* column = &self.gram[j, 0]
         cdef const double* scales = self.scales
         cdef double* out = self.lower.data + j * self.lower.stride
         for i in range(j + 1, self.size):
             out[i] = column[i] * scales[i] * scales[j]
-        out[j] = unused or scales[j] > 0
+        out[j] = scales[j] > 0 or (self.is_used != NULL and not self.is_used[j])
 
-    cdef int estimate_amplification(self, double* probe) except -1 nogil:
+    cpdef bint amplifies_within(self, double most) except -1:
+        """Whether it amplifies rounding errors by no more than this."""
+        if not (self.is_estimated or self.amplification <= most):
+            with nogil:
+                self.estimate_amplification()
+        return self.amplification <= most
+
+    cdef int estimate_amplification(self) except -1 nogil:
         cdef Py_ssize_t i
+        cdef double* probe = self.scales + 2 * self.lower.stride
         cdef double length
         for i in range(self.size):
             probe[i] = arbitrary(i)
@@ -76,13 +89,13 @@ cdef class RidgeSystem:
             for i in range(self.size):
                 probe[i] /= length
             solve_factored(self.team, self.lower, Matrix(probe, self.size, 1, self.size, False))
-        self.amplification = sqrt(dot(self.size, probe, probe))
+        self.amplification, self.is_estimated = sqrt(dot(self.size, probe, probe)), True
         return 0
 
     @property
     def refining_steps(self):
         """Each solve leaves about this share of the error before it: amplification * epsilon, with a margin."""
-        if self.amplification <= HARMLESS:
+        if self.amplifies_within(HARMLESS):
             return 0
         return <int>ceil(log(DBL_EPSILON) / log(10 * self.amplification * DBL_EPSILON)) - 1
 
@@ -131,3 +144,9 @@ cdef class RidgeSystem:
             for k in range(count):
                 out[k] = dot(size, slope + k * size, slope + k * size) / 2
         return result
+
+
+cdef void scale_columns(void* system, Py_ssize_t block, Worker* _worker) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(block * SOLVE_BLOCK, min((block + 1) * SOLVE_BLOCK, (<RidgeSystem>system).size)):
+        (<RidgeSystem>system).scale_column(j)

@@ -2,6 +2,32 @@
 
 cimport cython
 
+cdef enum:
+    DEFLATED_COLUMNS = 32  # of K in a task, which stay in cache between its two products
+
+cdef struct DeflationJob:
+    double* kernel
+    Matrix directions
+    double* half  # in the shape of the directions
+
+
+cdef void find_half(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """half = K @ directions"""
+    cdef DeflationJob* job = <DeflationJob*>context
+    cdef Py_ssize_t n = job.directions.rows, first = index * DEFLATED_COLUMNS
+    cdef Matrix columns = Matrix(job.kernel + first * n, n, min(<Py_ssize_t>DEFLATED_COLUMNS, n - first), n, False)
+    multiply(columns, job.directions, 0, job.half + first, n)
+
+
+cdef void subtract_halves(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    """K -= directions @ half.T + half @ directions.T"""
+    cdef DeflationJob* job = <DeflationJob*>context
+    cdef Py_ssize_t n = job.directions.rows, count = job.directions.columns, first = index * DEFLATED_COLUMNS
+    cdef Py_ssize_t width = min(<Py_ssize_t>DEFLATED_COLUMNS, n - first)
+    cdef double* out = job.kernel + first * n
+    gemm(b"N", b"T", n, width, count, -1, job.directions.data, n, job.half + first, n, 1, out, n)
+    gemm(b"N", b"T", n, width, count, -1, job.half, n, job.directions.data + first, n, 1, out, n)
+
 
 @cython.final
 cdef class RowMap:
@@ -38,16 +64,14 @@ cdef class RowMap:
         """Project a contiguous K in place. Those directions get its mean eigenvalue times `sign`, rather than zero."""
         cdef Py_ssize_t i, n = self.design.n_rows, count = self.directions.columns
         cdef Arena arena = Arena()
-        cdef Matrix half = Matrix(arena.take(n * count), n, count, n, False)
-        cdef double* cells = address(kernel)
-        cdef double trace = 0
+        cdef DeflationJob job = DeflationJob(address(kernel), self.directions, arena.take(n * count))
+        cdef double trace = 0, seconds = (SECONDS_PER_CELL + 2 * count * SECONDS_PER_FLOP) * n * n
         if count:
             for i in range(n):
-                trace += cells[i * n + i]
-            multiply(Matrix(cells, n, n, n, False), self.directions, 0, half.data, n)
-            self.remove(half, 0.5, sign * trace / n)
-            gemm(b"N", b"T", n, n, count, -1, self.directions.data, n, half.data, n, 1, cells, n)
-            gemm(b"N", b"T", n, n, count, -1, half.data, n, self.directions.data, n, 1, cells, n)
+                trace += job.kernel[i * n + i]
+            self.team.run(find_half, &job, blocks_in(n, DEFLATED_COLUMNS), seconds)
+            self.remove(Matrix(job.half, n, count, n, False), 0.5, sign * trace / n)
+            self.team.run(subtract_halves, &job, blocks_in(n, DEFLATED_COLUMNS), 2 * seconds)
 
     cpdef lift(self, duals):
         """The penalized coefficients, inv(D) @ A.T @ a, for each row a."""
@@ -68,21 +92,17 @@ cdef class DualRidge:
     cdef readonly object coefs  # None if that is too ill-conditioned to refine
     cdef readonly object sizes  # a @ (K + alpha) @ a, for the first solution
     cdef RowMap rows
-    cdef object targets, duals, misfits
+    cdef object kernel, targets, duals, misfits
     cdef double alpha
 
     def __cinit__(self, RowMap rows, kernel, double alpha, targets):
-        cdef Py_ssize_t n = len(kernel), count = len(targets)
-        self.rows, self.alpha, self.targets = rows, alpha, rows.project(targets)
+        self.rows, self.kernel, self.alpha, self.targets = rows, kernel, alpha, rows.project(targets)
         self.system = RidgeSystem.__new__(RidgeSystem)
         self.system.factor(kernel, alpha, NULL, NULL, rows.team)
-        if not self.system.amplification <= CAN_BE_REFINED:
+        if not self.system.amplifies_within(CAN_BE_REFINED):
             return
-        self.duals, fits = self.system.solve(self.targets), empty((count, n))
+        self.duals = self.system.solve(self.targets)
         self.coefs, self.sizes = rows.lift(self.duals), row_dots(self.targets, self.duals)
-        multiply(Matrix(address(kernel), n, n, n, False), Matrix(address(self.duals), n, count, n, False), 0,
-                 address(fits), n)
-        self.misfits = self.leftovers(fits)
 
     cdef leftovers(self, fits):
         """y - fits - alpha * a, in place."""
@@ -104,4 +124,10 @@ cdef class DualRidge:
 
     cpdef gaps(self):
         """|y - A @ w - alpha * a|**2 / 2, before the last step if there was one."""
+        cdef Py_ssize_t n = self.system.size, count = len(self.targets)
+        if self.misfits is None:
+            fits = empty((count, n))
+            multiply(Matrix(address(self.kernel), n, n, n, False), Matrix(address(self.duals), n, count, n, False), 0,
+                     address(fits), n)
+            self.misfits = self.leftovers(fits)
         return row_dots(self.misfits, self.misfits, 0.5)

@@ -52,7 +52,7 @@ cdef class PlainRidge:
             return None
         cdef RidgeSystem system = RidgeSystem.__new__(RidgeSystem)
         system.factor(products[:p, :p], alpha, NULL, used, self.team)
-        if not system.amplification <= CAN_BE_REFINED:
+        if not system.amplifies_within(CAN_BE_REFINED):
             return None
         coefs, steps = system.solve(products[p:, :p]), system.refining_steps
         self.gaps = None if steps else system.gains(products[p:, :p], coefs)

@@ -25,7 +25,7 @@ def solve_primal(
     """w = inv(A.T @ A + alpha * D) @ A.T @ y. The gap is what a Newton step would still gain."""
     rows, correlations = problem if isinstance(problem, RowRegression) else None, problem.correlations[targets]
     system = core.RidgeSystem(problem.gram(), alpha, penalty.l2, penalty.used, problem.team)
-    if not system.amplification <= (core.CAN_BE_REFINED if rows else NEEDS_NO_ROWS):
+    if not system.amplifies_within(core.CAN_BE_REFINED if rows else NEEDS_NO_ROWS):
         return None
     coefs = system.solve(correlations)
     if not rows or not (rows.is_rough or system.refining_steps):

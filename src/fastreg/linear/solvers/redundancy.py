@@ -37,7 +37,7 @@ class Redundancy:
         if count < problem.n_rows:
             gram = part.gram()[np.ix_(used, used)]
             system = core.RidgeSystem(gram, 0, np.ones(count), np.ones(count, bool), part.team)
-            if system.amplification < core.CAN_BE_REFINED:
+            if system.amplifies_within(core.CAN_BE_REFINED):
                 return None
         if not (small := few_rows(part)):
             return None
