@@ -17,8 +17,11 @@ from .spectrum import decompose, decompose_carefully
 FEW_ALPHAS = 8  # up to here, a factorization for each is quicker than one eigendecomposition
 EXACT_FEATURES = 500  # up to here a solution is exact to rounding, so it is found directly
 STEPS_A_ROUND = 20  # of conjugate gradients
-FEWEST_STEPS = 40  # a direct solve that takes less time than these is chosen at once
-FLOPS_PER_ENTRY = 70  # dense arithmetic that takes as long as visiting an entry of a sparse matrix
+FEWEST_STEPS = 12  # a direct solve that takes less time than these, for each target, is chosen at once
+STEPS_AN_ALPHA = 4  # on a path, beyond which one eigendecomposition is quicker
+# Work is counted in visits to an entry of a sparse matrix: the dense arithmetic that takes as long as one, and those
+# that a direct solve spends on each cell of its matrix and on setting up.
+FLOPS_PER_ENTRY, CELL_WORK, SETUP_WORK = 70, 6, 300_000
 
 
 def solve_quadratic_path(problem: Regression, penalty: Penalty, alphas: Floats, stopping: Stopping) -> list[Solutions]:
@@ -26,7 +29,7 @@ def solve_quadratic_path(problem: Regression, penalty: Penalty, alphas: Floats, 
     shape = n_targets, n_alphas = len(problem.correlations), len(alphas)
     coefs, gaps, rounds = np.zeros((*shape, problem.n_features)), np.empty(shape), np.ones(shape, np.intp)
     done = 0
-    if n_alphas > FEW_ALPHAS and _steps_worth_trying(problem) < n_alphas * FEWEST_STEPS / 10:
+    if n_alphas > FEW_ALPHAS and _steps_worth_trying(problem) < n_alphas * STEPS_AN_ALPHA:
         positive = alphas[alphas > 0]
         if positive.size and (spectrum := decompose(problem, penalty, positive[-1])):
             done = positive.size
@@ -52,7 +55,7 @@ def solve_quadratic(
 ) -> Answer:
     """Solve for some targets at one alpha. Iterate while that is cheaper than factoring would be."""
     rows, trial_steps = problem if isinstance(problem, RowRegression) else None, _steps_worth_trying(problem)
-    if rows and trial_steps >= FEWEST_STEPS:
+    if rows and trial_steps >= FEWEST_STEPS * len(rows.target_squares[targets]):
         if alpha and penalty.used.sum() <= EXACT_FEATURES:  # most columns are empty or excluded
             return descend_to(rows, penalty, alpha, targets, stopping)
         answer = _iterate(rows, penalty, alpha, targets, stopping, starts, trial_steps)
@@ -84,7 +87,7 @@ def _steps_worth_trying(problem: Regression) -> float:
     entries = problem.sample.size
     if short > WIDEST_GRAM:
         return np.inf
-    summing = entries * (4 + entries / long) if problem.design.has_rows else 0
+    summing = entries * (4 + entries / long) + CELL_WORK * short**2 + SETUP_WORK if problem.design.has_rows else 0
     return (summing + short**3 / 3 / FLOPS_PER_ENTRY) / (2 * entries + 4 * long)
 
 
