@@ -2,6 +2,10 @@
 
 from cython cimport floating
 
+cdef enum:
+    JOINED_ROWS = 16  # short rows that follow each other count as one line, which is a whole number of vectors
+    SHORT_LINE = 64
+
 cdef struct RescaleJob:
     void* X
     char* out  # contiguous, in the order and precision of X
@@ -9,6 +13,7 @@ cdef struct RescaleJob:
     const double* scales
     bint undoes
     Py_ssize_t n_lines, length, lines_a_task, piece, pieces_a_line  # a line is a row or a column, as X is stored
+    Py_ssize_t line_step, step  # in X
     Counter not_finite
 
 
@@ -17,23 +22,23 @@ cdef inline double rescaled(double value, double mean, double scale, bint undoes
 
 
 cdef void rescale_lines(const floating* source, floating* out, RescaleJob* job, Py_ssize_t index) noexcept nogil:
-    cdef bint by_rows = (<DenseDesign>job.X).by_rows, undoes = job.undoes
-    cdef Py_ssize_t row_step = (<DenseDesign>job.X).row_step, column_step = (<DenseDesign>job.X).column_step
+    cdef bint undoes = job.undoes
     cdef Py_ssize_t i, line, first = index // job.pieces_a_line * job.lines_a_task, length = job.length, bad = 0
-    cdef Py_ssize_t start = index % job.pieces_a_line * job.piece, stop = min(start + job.piece, length)
+    cdef Py_ssize_t start = index % job.pieces_a_line * job.piece, stop, step = job.step
     cdef const double* means = job.means
     cdef const double* scales = job.scales
     cdef double mean, scale
     cdef floating value
     for line in range(first, min(first + job.lines_a_task, job.n_lines)):
-        if by_rows:
+        stop = min(start + job.piece, length, (<Design>job.X).n_entries - line * length)
+        if (<DenseDesign>job.X).by_rows:
             for i in range(start, stop):
-                value = <floating>rescaled(source[line * row_step + i * column_step], means[i], scales[i], undoes)
+                value = <floating>rescaled(source[line * job.line_step + i * step], means[i], scales[i], undoes)
                 out[line * length + i], bad = value, bad + (value - value != 0)
         else:
             mean, scale = means[line], scales[line]
             for i in range(start, stop):
-                value = <floating>rescaled(source[i * row_step + line * column_step], mean, scale, undoes)
+                value = <floating>rescaled(source[line * job.line_step + i * step], mean, scale, undoes)
                 out[line * length + i], bad = value, bad + (value - value != 0)
     if bad:
         job.not_finite = True
@@ -50,14 +55,23 @@ cdef void rescale_task(void* context, Py_ssize_t index, Worker* _worker) noexcep
 def rescale(DenseDesign X, const double[::1] means, const double[::1] scales, bint undoes, Team team):
     """(X - means) / scales, or X * scales + means if it `undoes` that; and whether the result is all finite."""
     cdef RescaleJob job
+    cdef double[2 * JOINED_ROWS * SHORT_LINE] repeated
+    cdef Py_ssize_t i
     job.X, job.means, job.scales, job.undoes, job.not_finite = <void*>X, &means[0], &scales[0], undoes, False
     job.n_lines, job.length = (X.n_rows, X.n_features) if X.by_rows else (X.n_features, X.n_rows)
     result = empty((job.n_lines, job.length), np.float32 if X.single else np.float64)
-    job.out, job.piece, job.lines_a_task = <char*>address(result), TASK_CELLS, blocks_in(TASK_CELLS, job.length)
-    job.pieces_a_line = blocks_in(job.length, job.piece)
+    job.line_step, job.step = (X.row_step, X.column_step) if X.by_rows else (X.column_step, X.row_step)
+    if X.by_rows and job.length < SHORT_LINE and job.line_step == job.length * job.step and job.n_lines > JOINED_ROWS:
+        for i in range(JOINED_ROWS * job.length):
+            repeated[i], repeated[JOINED_ROWS * SHORT_LINE + i] = means[i % job.length], scales[i % job.length]
+        job.means, job.scales = &repeated[0], &repeated[JOINED_ROWS * SHORT_LINE]
+        job.n_lines, job.length = blocks_in(job.n_lines, JOINED_ROWS), JOINED_ROWS * job.length
+        job.line_step *= JOINED_ROWS
+    job.out, job.piece = <char*>address(result), TASK_CELLS
+    job.lines_a_task, job.pieces_a_line = blocks_in(job.piece, job.length), blocks_in(job.length, job.piece)
     with nogil:
         team.run(rescale_task, &job, blocks_in(job.n_lines, job.lines_a_task) * job.pieces_a_line,
-                 2 * SECONDS_PER_CELL * X.n_entries)
+                 4 * SECONDS_PER_CELL * X.n_entries)
     return result if X.by_rows else result.T, not atomic_read(&job.not_finite)
 
 

@@ -9,6 +9,7 @@ cdef double RUNNING_OFF = 1e-10, RUN_OFF = 1e-14
 # Rows whose curvature has all but vanished let a long step overshoot. So the model is damped on stepping stones and
 # after a step that was cut short, and each whole step eases that.
 cdef double DAMPING = 0.1, TIGHTENED = 3, EASED = 0.25
+cdef double EXACT_EFFORT = 4  # solving to rounding takes the steps of this many alphas
 cdef double THRIFT = 2  # on a path, steps beyond the free ones must cost this many refreshes: a fresh model saves few
 
 cdef enum:
@@ -64,7 +65,7 @@ cdef class NewtonSolver(InnerSolver):
         return 0
 
     cdef int choose(self, double _alpha, double n_alphas, bint _exact) except -1 nogil:
-        self.model.n_alphas = n_alphas
+        self.model.n_alphas = n_alphas * (EXACT_EFFORT if self.goes_to_rounding(n_alphas < 1) else 1)
         self.follow_columns()
         if not self.is_current:
             self.columns.apply(self.working.coef, 1, self.search.images[SPARE])
@@ -91,12 +92,13 @@ cdef class NewtonSolver(InnerSolver):
 
     cdef Py_ssize_t solve(self, double alpha, double goal, Py_ssize_t most_rounds, bint rough) except -1 nogil:
         cdef Py_ssize_t k, steps = 0, rounds = 0, on_model = 0
+        cdef double aim
         cdef bint is_on_path = self.n_solved and not self.is_exact
         self.working.set_alpha(alpha, self.working.chosen.size)
         self.search.next_alpha()
         self.model.damping = max(self.model.damping, DAMPING * rough)
         self.chased, self.idle, self.least_violation = 0, 0, INFINITY
-        while not self.is_solved(goal, self.is_exact and not rough):
+        while not self.is_solved(goal, rough):
             if self.model.wants_refresh() or on_model % STEPS_A_ROUND == 0:
                 if rounds >= most_rounds:
                     break
@@ -104,7 +106,8 @@ cdef class NewtonSolver(InnerSolver):
                 if self.model.wants_refresh():
                     self.model.refresh()
             self.spare_steps -= steps >= NEWTON_STEPS
-            if self.wants_rows() or not self.step(alpha, goal) or self.is_in_vain():
+            aim = 0 if self.goes_to_rounding(rough) else goal
+            if self.wants_rows() or not self.step(alpha, aim) or self.is_in_vain():
                 break
             steps, on_model = steps + 1, on_model + 1
             self.model.crawled += self.model.step_seconds * (steps > NEWTON_STEPS)
@@ -128,7 +131,10 @@ cdef class NewtonSolver(InnerSolver):
         self.find_gradient()
         return has_moved
 
-    cdef bint is_solved(self, double goal, bint exact) noexcept nogil:
+    cdef bint goes_to_rounding(self, bint rough) noexcept nogil:
+        return self.is_exact and not rough and self.working.support_size() <= EXACT_SUPPORT
+
+    cdef bint is_solved(self, double goal, bint rough) noexcept nogil:
         cdef Py_ssize_t slot, size = self.working.chosen.size
         cdef double rounding = LENIENCE / 4 * self.working.rounding()
         if self.predictor.misfit.floor <= DBL_EPSILON / 16 * self.working.target.square:
@@ -137,7 +143,7 @@ cdef class NewtonSolver(InnerSolver):
                     break
             else:
                 return True
-        if exact and self.working.support_size() <= EXACT_SUPPORT:
+        if self.goes_to_rounding(rough):
             return False
         return self.working.gap(self.working.coef, size, self.predictor.misfit) <= 0.98 * goal
 

@@ -61,7 +61,7 @@ cdef class Subproblem:
     ) except -1 nogil:
         """Minimize from the whole problem's coefficients and gradient. Return a guess at the seconds taken."""
         self.slots = &self.uses[use, 0]
-        self.admit(whole, n_alphas > 2)
+        self.admit(whole, n_alphas > 4)
         cdef Py_ssize_t i, size = self.working.chosen.size
         for i in range(size):
             self.working.coef[i], self.working.gradient[i] = whole.coef[self.outer(i)], whole.gradient[self.outer(i)]
@@ -69,7 +69,7 @@ cdef class Subproblem:
         if not self.solver.uses_gram or size > EXACT_SUPPORT:
             self.working.set_alpha(alpha, size)
             goal = max(goal, FORCING * self.working.rough_gap(self.working.coef))
-        self.solver.solve(alpha, goal, SUBPROBLEM_ROUNDS if self.solver.uses_gram else 1, False)
+        self.solver.solve(alpha, goal, SUBPROBLEM_ROUNDS if self.solver.uses_gram else 1, not self.solver.uses_gram)
         for i in range(size):
             out[self.outer(i)] = self.working.coef[i]
         if self.solver.uses_gram:

@@ -69,7 +69,7 @@ cdef class LeastSquaresSolver(InnerSolver):
                 rounds += self.on_gram.solve(NULL, 0, most_rounds - rounds)
             return rounds
         self.on_residuals.seconds = self.debt - self.gram_solve
-        rounds = self.on_residuals.solve(unseen, goal, most_rounds, self.gram_setup)
+        rounds = self.on_residuals.solve(unseen, goal, most_rounds, self.gram_setup, rough)
         self.debt = max(0.0, self.on_residuals.seconds)
         if self.on_residuals.gave_up or self.debt > PATIENCE * self.gram_setup:
             self.debt = INFINITY

@@ -47,11 +47,11 @@ cdef class ResidualSolver:
         self.glide.prepare(working, self.known, self.change)
 
     cdef Py_ssize_t solve(
-        self, const double* unseen, double goal, Py_ssize_t most_rounds, double most_seconds
+        self, const double* unseen, double goal, Py_ssize_t most_rounds, double most_seconds, bint rough
     ) except -1 nogil:
         """Bring the working set's gap down to `goal`, and return the rounds.
 
-        The gradient is current but for the step `unseen`, which may be NULL.
+        The gradient is current but for the step `unseen`, which may be NULL. A `rough` solve may leave it outdated.
         """
         cdef Py_ssize_t rounds = 0, size = self.working.chosen.size
         cdef double previous, start, pace, gap = INFINITY
@@ -69,6 +69,8 @@ cdef class ResidualSolver:
             if self.n_members:
                 self.glide.forget()
                 self.relax(-1, 0)
+            if rough and rounds >= most_rounds:
+                return rounds
             self.working.find_gradient(self.change)
             axpy(size, 1, self.known, self.working.gradient)
             previous, gap = gap, self.working.rough_gap(self.working.coef)

@@ -12,6 +12,7 @@ cdef double FEW_LATE = 0.005  # columns still missing, as a share of the support
 
 cdef enum:
     BATCH_CELLS = 1 << 22  # a batch's vectors may take this much, or a sixteenth of the design
+    LIKELY_EXACT = 750  # columns in a working set, up to which a small support is expected to stay small
     MOST_STONES = 12
     MOST_RETRIES = 5  # of one alpha whose gap stays open with no column missing
 
@@ -167,9 +168,10 @@ cdef class PathSolver:
     cdef int advance(self, const double* alphas) except -1 nogil:
         """Solve and certify the next few alphas. Return whether the path can go on."""
         cdef Py_ssize_t k, count = self.batch_length(alphas), left = self.trace.n_alphas - self.done
-        cdef bint exact = self.lacks_finish or count > 1 and self.working.support_size() <= EXACT_SUPPORT
+        cdef bint is_small = self.working.support_size() <= EXACT_SUPPORT
         if not self.choose_columns(alphas[0], alphas[count - 1]):
             return False
+        cdef bint exact = self.lacks_finish or is_small and (count > 1 or self.working.chosen.size <= LIKELY_EXACT)
         self.open_batch(count)
         self.solve_batch(
             alphas, self.goal * pow(0.25, self.retries), self.most_rounds - self.trace.rounds[self.done],
