@@ -36,6 +36,11 @@ class Sample:
         return self.X.size
 
     @property
+    def effort(self) -> int:
+        """The size of a fit, for `thread_team`. However few its entries, a sparse X leads to dense work."""
+        return self.X.size if isinstance(self.X, np.ndarray) else self.n_rows * self.n_features
+
+    @property
     def is_wide(self) -> bool:
         """Whether there are more columns than rows, counting a row of weight w as w rows, and at least as one."""
         roots = self.rows.root_weights

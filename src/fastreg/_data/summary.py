@@ -33,6 +33,8 @@ class Summary:
     def size(self) -> int:
         return self.n_features**2
 
+    effort = size
+
     @property
     def is_wide(self) -> bool:
         return sum(max(part.n_rows, part.weight) for part in self.parts) < self.n_features
@@ -62,7 +64,7 @@ def sum_chunk(X: Data, y: Data, sample_weight: Data) -> Moments | None:
     _check_width(p := sample.n_features)
     weights = as_weights(sample_weight, sample.n_rows, may_be_zero=True)
     has_weight = weights is None or bool(weights.any())
-    with thread_team(sample.size) as team, np.errstate(all="ignore"):
+    with thread_team(sample.effort) as team, np.errstate(all="ignore"):
         moments = sum_rows(sample.reweighted(weights if has_weight else None, True), slice(None), team)
         extents = moments.squares / moments.weight * moments.n_rows + moments.mean**2
     for name, columns in ("X", slice(p)), ("y", slice(p, None)):

@@ -86,7 +86,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
     def _fit_data(self, data: Sample | Summary, stopping: Stopping, names: Names, starts: Floats | None) -> None:
         """Solve, and only then change the estimator."""
         alphas = self._alphas(data.n_targets)
-        with thread_team(data.size) as team:
+        with thread_team(data.effort) as team:
             fitted = self._solve_data(data, alphas, stopping, starts, team)
         self._adopt(fitted, data.is_flat, names)
 
@@ -124,7 +124,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
             alphas = grid.alphas(self._landmarks(problem, data.is_wide)) if isinstance(grid, AutomaticGrid) else grid
             return self._solve_path(problem, alphas, starts)
 
-        with thread_team(data.size) as team, reporting(team, verbose, len(grid) * data.n_targets, "alpha"):
+        with thread_team(data.effort) as team, reporting(team, verbose, len(grid) * data.n_targets, "alpha"):
             return finish_path(solve_whole(data, team, self._wants_gram, follow), data.is_flat, names)
 
     def _solve_path(self, problem: Regression, alphas: Floats, starts: Floats | None) -> Path:

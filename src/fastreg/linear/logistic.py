@@ -133,7 +133,7 @@ class LogisticRegression(LinearClassifier):
         self._check_parameters()
         alphas, (sample, labels), names = np.array([self._alpha()]), self._read(X, y, sample_weight), feature_names(X)
         start = self._last_fit(sample, labels) if self.warm_start and hasattr(self, "coef_") else None
-        with thread_team(sample.X.size, n_jobs=self.n_jobs) as team, reporting(team, self.verbose, 1, "fit"):
+        with thread_team(sample.effort, n_jobs=self.n_jobs) as team, reporting(team, self.verbose, 1, "fit"):
             path = self._solve_path(Classification(sample, labels, team), alphas, start, is_exact=True)
         self._adopt(fitted_at(path, 0), labels.classes, names)
         return self
@@ -198,7 +198,7 @@ class LogisticRegression(LinearClassifier):
         if self.penalty in (None, "none"):
             raise ValueError("penalty=None has no alpha to vary. Give l1_ratio instead.")
         (sample, labels), names = self._read(X, y, sample_weight), feature_names(X)
-        with thread_team(sample.X.size, n_jobs=self.n_jobs) as team, reporting(team, verbose, len(grid), "alpha"):
+        with thread_team(sample.effort, n_jobs=self.n_jobs) as team, reporting(team, verbose, len(grid), "alpha"):
             problem = Classification(sample, labels, team)
             alphas = grid.alphas(self._landmarks(problem)) if isinstance(grid, AutomaticGrid) else grid
             return finish_path(self._solve_path(problem, alphas, None), len(labels.classes) == 2, names)

@@ -141,7 +141,7 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
         if self.scoring is not None:
             scoring = self._scoring(sample.X if names is None else X, labels.given, sample.n_rows, scoring_params)
         n_solves = len(models) * len(grid) * (len(splits) + 1) + self.refit
-        with thread_team(sample.X.size, n_jobs=self.n_jobs) as team, reporting(team, self.verbose, n_solves, "fit"):
+        with thread_team(sample.effort, n_jobs=self.n_jobs) as team, reporting(team, self.verbose, n_solves, "fit"):
             folds = ClassificationFolds(sample, labels, splits, scoring, names, team)
             trials = [FoldTrial(model, folds, keeps_paths=True) for model in models]
             choice = search(list(trials), grid)

@@ -130,7 +130,7 @@ class RidgeCV(CrossValidatedRegressor):
             raise ValueError('Under leave-one-out, rule="1se" needs the default scoring and one alpha for all targets.')
         names, per_target = feature_names(X), self.alpha_per_target and sample.Y.shape[1] > 1
         scoring = None if self.scoring is None else self._scoring(None, None, sample.n_rows, routed[1])
-        with thread_team(sample.X.size, n_jobs=self.n_jobs) as team, reporting(team, self.verbose, len(grid), "alpha"):
+        with thread_team(sample.effort, n_jobs=self.n_jobs) as team, reporting(team, self.verbose, len(grid), "alpha"):
             problem = RowRegression(sample, team, wants_gram=sample.n_features < sample.n_rows)
             trial = LeaveOneOutTrial(model, problem, scoring, per_target, self.store_cv_results)
             choice = search([trial], grid)

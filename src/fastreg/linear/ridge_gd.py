@@ -112,7 +112,7 @@ class RidgeGD(LinearRegressor):
             names, curve, start = getattr(self, "feature_names_in_", None), self.loss_curve_, self.coef_
             if np.size(start) != sample.Y.shape[1] * sample.n_features:
                 raise ValueError(f"y has {sample.Y.shape[1]} target(s), but earlier calls had {len(state.streaks)}.")
-        with thread_team(sample.X.size) as team, reporting(team, self.verbose and warns, None, "epoch"):
+        with thread_team(sample.effort) as team, reporting(team, self.verbose and warns, None, "epoch"):
             descent = Descent(RowRegression(sample, team), settings, state, np.array(start, np.float64, ndmin=2))
             fitted, losses, shortfall = descent.run(epochs)
         if shortfall and warns:

@@ -80,7 +80,7 @@ class Training:
             compiled, self._callables = tuple(step.kernel(self.kernels, self.source.n_columns) for step in steps), []
         else:
             compiled, self._callables = (), steps
-        self.parameters = self.layout.pack(*layers)
+        self.parameters = self.layout.pack(*layers, team)
         self.layout.bind_flat(self.parameters)
         self.network: Network = self.kernels.Network(
             self.layout,
@@ -175,7 +175,7 @@ class Training:
             return False
         if self._untrained_loss is None:
             untrained = Layers.draw(self.state.sizes, self.state.activation, np.random.RandomState(0))
-            self.layout.bind_flat(self.layout.pack(*untrained))
+            self.layout.bind_flat(self.layout.pack(*untrained, self.kernels.Team()))
             self._untrained_loss = self.loss(self.rows)
             self.layout.bind_flat(self.parameters)
         return not loss < ratio * self._untrained_loss

@@ -153,11 +153,11 @@ cdef class Feed:
         cdef Py_ssize_t i, first = block.rows[0], width = self.source.n_columns
         if self.source.starts != NULL or self.noise.n_transforms or self.noise.inputs.threshold:
             return False
-        if not is_real(matrix) or matrix.column_step != 1:
+        if not (is_real(matrix) and matrix.column_step == 1 and are_consecutive(block.rows, block.n_rows)):
             return False
         block.dense = Grid(<real*>matrix.data + first * matrix.row_step, matrix.row_step, False)
         for i in range(block.n_rows):
-            if block.rows[i] != first + i or not all_usable(width, corner(block.dense, i, 0).data):
+            if not all_usable(width, corner(block.dense, i, 0).data):
                 return False
         return width <= matrix.row_step <= INT_MAX
 

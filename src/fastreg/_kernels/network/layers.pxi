@@ -1,6 +1,7 @@
 # One layer's share of backpropagation, as tasks on tiles. Each is a product, then one pass over the result in cache.
 
 cdef enum:
+    CACHED_BYTES = 1 << 19  # that stay in one core's cache
     TURNED_UNITS = 128  # of the layer above, whose weights to a panel stay in the first-level cache
     TILE_SCRATCH = (BLOCK_ROWS + 1) * 32  # doubles: a panel's share of a block, or of a gradient with its biases
 
@@ -40,9 +41,9 @@ cdef inline Patch patch_at(Layer* layer, Py_ssize_t rows, Py_ssize_t index) noex
     return Patch(layer.panels + index // parts, first, rows * (part + 1) // parts - first)
 
 
-cdef inline Py_ssize_t across_panels(Layer* layer, Py_ssize_t task, Py_ssize_t n_threads) noexcept nogil:
-    """A gradient task's patch, such that a thread takes the same inputs to all its panels while they are in cache."""
-    cdef Py_ssize_t parts = row_parts(layer, layer.inputs), n_groups = min(n_threads, layer.n_panels)
+cdef inline Py_ssize_t across_panels(Layer* layer, Py_ssize_t task, Py_ssize_t n_groups) noexcept nogil:
+    """A gradient task's patch, such that the same inputs meet all the panels of a group while they are in cache."""
+    cdef Py_ssize_t parts = row_parts(layer, layer.inputs)
     cdef Py_ssize_t group = ((task // parts + 1) * n_groups - 1) // layer.n_panels
     cdef Py_ssize_t first = layer.n_panels * group // n_groups, count = layer.n_panels * (group + 1) // n_groups - first
     task -= first * parts
@@ -168,25 +169,36 @@ cdef void gradient_tile(void* job, Py_ssize_t task, Worker* worker) noexcept nog
     cdef Sweep* sweep = <Sweep*>job
     cdef Layer* layer = sweep.layer
     cdef Block* block = sweep.block
-    cdef Py_ssize_t index = across_panels(layer, task, (<Team>worker.team).size)
+    # A thread keeps to its own panels, unless the inputs are too many for it to hold: it then reads only its share.
+    cdef bint is_vast = not has_sparse_inputs(sweep) and layer.inputs * block.n_rows * sizeof(real) > CACHED_BYTES
+    cdef Py_ssize_t index = across_panels(layer, task, 1 if is_vast else min((<Team>worker.team).size, layer.n_panels))
     cdef Patch patch = patch_at(layer, layer.inputs, index)
     cdef Py_ssize_t width = patch.panel.width
     cdef Tile tile = Tile(layer, patch.panel, patch.first, patch.rows, <real*>worker.scratch.data)
     if sweep.gradient != NULL:
         tile.gradient = sweep.gradient + patch.panel.offset + patch.first * width
-    cdef Grid deltas = corner(layer.deltas, 0, patch.panel.first), out = Grid(tile.gradient, width, False)
+    cdef Grid inputs, deltas = corner(layer.deltas, 0, patch.panel.first), out = Grid(tile.gradient, width, False)
     cdef bint adds = block.start > block.batch_start
     if has_sparse_inputs(sweep):
         sparse_product(block.by_column, patch.first, patch.rows, width, deltas, out, adds)
     else:
-        dense_product(
-            patch.rows, width, block.n_rows, transposed(corner(inputs_of(sweep), 0, patch.first)), deltas, out, adds
-        )
+        inputs = corner(inputs_of(sweep), 0, patch.first)
+        if is_vast and patch.panel.first == 0:
+            fetch(inputs, block.n_rows, patch.rows)
+        dense_product(patch.rows, width, block.n_rows, transposed(inputs), deltas, out, adds)
     if patch.first + patch.rows == layer.inputs:
         sum_rows(block.n_rows, width, deltas, tile.gradient + patch.rows * width, adds)
         tile.rows += 1
     if sweep.descent != NULL:
         sweep.penalties[index] = (<Descent>sweep.descent).descend(tile)
+
+
+cdef inline void fetch(Grid a, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    """Ask for a tile that BLAS will read down its columns, a way that the processor cannot foresee."""
+    cdef Py_ssize_t i, j
+    for i in range(rows):
+        for j from 0 <= j < columns + LANES by LANES:
+            prefetch(a.data + i * a.stride + j)
 
 
 cdef inline void sum_rows(Py_ssize_t rows, Py_ssize_t columns, Grid a, real* out, bint adds) noexcept nogil:

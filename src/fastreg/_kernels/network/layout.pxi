@@ -16,6 +16,12 @@ cdef struct Layer:
     Grid outputs  # (rows, units)
     Grid deltas  # the loss's derivative by the layer's sums. Until that is known, the outputs' derivative by them.
 
+cdef struct PackJob:
+    Layer* layer
+    Strided weights, biases
+    const Py_ssize_t* rows  # those of one tile, in order
+    real* flat
+
 
 @cython.final
 cdef class Layout:
@@ -43,31 +49,23 @@ cdef class Layout:
                 layer.panels[j].width, layer.panels[j].offset = whole_lines(units), self.size
                 self.size += (layer.inputs + 1) * whole_lines(units)
 
-    def buffer(self):
-        """A flat buffer of zeros that starts on a cache line."""
-        room = zeros(self.size + LANES, DTYPE)
+    def buffer(self, make=zeros):
+        """A flat buffer that starts on a cache line."""
+        room = make(self.size + LANES, DTYPE)
         start = -<size_t>address(room) % 64 // sizeof(real)
         return room[start : start + self.size]
 
-    def pack(self, weights, biases, bint by_units=False):
+    def pack(self, weights, biases, Team team, bint by_units=False):
         """A flat buffer from each layer's weights and biases, of any type. They have shapes (inputs, units) and
         (units,); or, `by_units`, (units, inputs) and (units, 1)."""
-        flat = self.buffer()
-        cdef Py_ssize_t i, first, count
-        cdef Py_ssize_t* rows = in_order(self.arena, TILE_ROWS)
-        cdef real* start = <real*>address(flat)
-        cdef Strided matrix, offsets
-        cdef Layer layer
-        cdef Panel panel
+        flat = self.buffer(empty)
+        cdef PackJob job
+        cdef Py_ssize_t i
+        job.flat, job.rows = <real*>address(flat), in_order(self.arena, TILE_ROWS)
         for i in range(self.depth):
-            layer, matrix, offsets = self.layers[i], strided(weights[i], by_units), strided(biases[i], by_units)
-            for first from 0 <= first < layer.inputs by TILE_ROWS:
-                count = min(<Py_ssize_t>TILE_ROWS, layer.inputs - first)
-                for panel in layer.panels[: layer.n_panels]:
-                    read(matrix, Selection(rows, count, panel.first, panel.units), in_flat(start, panel, first))
-                matrix.data = <char*>matrix.data + count * matrix.row_step * matrix.size
-            for panel in layer.panels[: layer.n_panels]:
-                read(offsets, Selection(rows, 1, panel.first, panel.units), in_flat(start, panel, layer.inputs))
+            job.layer = self.layers + i
+            job.weights, job.biases = strided(weights[i], by_units), strided(biases[i], by_units)
+            team.run(pack_panel, &job, job.layer.n_panels, job.layer.inputs * job.layer.units * SECONDS_PER_VALUE)
         return flat
 
     def unpack(self, flat):
@@ -120,6 +118,20 @@ cdef class Layout:
     cdef inline bint has_inputs_by_columns(self) noexcept:
         """Whether the first weights lie in a way that the sparse product cannot read."""
         return self.layers[0].panels[0].weights.by_columns
+
+
+cdef void pack_panel(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
+    cdef PackJob* job = <PackJob*>context
+    cdef Panel panel = job.layer.panels[index]
+    cdef Strided rest = job.weights
+    cdef Py_ssize_t first, count, inputs = job.layer.inputs
+    if panel.units < panel.width:
+        clear_reals((inputs + 1) * panel.width, job.flat + panel.offset)
+    for first from 0 <= first < inputs by TILE_ROWS:
+        count = min(<Py_ssize_t>TILE_ROWS, inputs - first)
+        read(rest, Selection(job.rows, count, panel.first, panel.units), in_flat(job.flat, panel, first))
+        rest.data = <char*>rest.data + count * rest.row_step * rest.size
+    read(job.biases, Selection(job.rows, 1, panel.first, panel.units), in_flat(job.flat, panel, inputs))
 
 
 cdef inline Grid in_flat(real* flat, Panel panel, Py_ssize_t row) noexcept nogil:

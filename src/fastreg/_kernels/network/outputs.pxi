@@ -95,19 +95,19 @@ def last_sums(Network network, Source source, order):
     return layer_outputs(network, source, order_of(order), network.layout.depth - 1, SILENCE, False)[0]
 
 
-cdef Layout bound_layout(weights, biases, bint by_units, Source source):
+cdef Layout bound_layout(weights, biases, bint by_units, Source source, Team team):
     cdef Layout layout = Layout([source.n_columns, *[len(offsets) for offsets in biases]])
     cdef Py_ssize_t uses = source.n_values() // source.n_columns
     if uses < WORTH_PACKING and layout.bind(weights, biases, by_units):
         if not layout.has_inputs_by_columns() or (uses < WORTH_TURNING and source.starts == NULL):
             return layout
-    layout.bind_flat(layout.pack(weights, biases, by_units))
+    layout.bind_flat(layout.pack(weights, biases, team, by_units))
     return layout
 
 
 def predict(weights, biases, activation, Source source, Team team):
     """The last layer's sums, from weights of shape (inputs, units)."""
-    cdef Layout layout = bound_layout(weights, biases, False, source)
+    cdef Layout layout = bound_layout(weights, biases, False, source, team)
     cdef Network network = Network(layout, activation, source, source.n_rows, team)
     cdef Order order = Order(in_order(network.arena, source.n_rows), source.n_rows)
     return layer_outputs(network, source, order, layout.depth - 1, SILENCE, False)[0]
@@ -119,7 +119,7 @@ def propagate(weights, biases, X, Team team, uint64_t seed, double dropout):
     They and X have a column a sample. None if the last sums are not finite.
     """
     cdef Source source = Source(X.T)
-    cdef Layout layout = bound_layout(weights, biases, True, source)
+    cdef Layout layout = bound_layout(weights, biases, True, source, team)
     cdef Network network = Network(layout, "tanh", source, source.n_rows, team, seed, dropout)
     cdef Order order = Order(in_order(network.arena, source.n_rows), source.n_rows)
     outputs = layer_outputs(network, source, order, 0, network.noise, True)

@@ -43,7 +43,7 @@ class CrossValidatedRegressor(LinearRegressor, CrossValidated):
         check_choice("rule", self.rule, ("min", "1se"))
         names, n_groups = feature_names(data[0]), self._count_groups(params) if is_dask(data[0]) else 1
         sample = read_regression(*data, self.fit_intercept, n_groups)
-        with thread_team(sample.size, n_jobs=self.n_jobs) as team:
+        with thread_team(sample.effort, n_jobs=self.n_jobs) as team:
             folds: RegressionFolds
             if isinstance(sample, Sample):
                 rows = RowFolds(sample, *self._plan(sample, data, params, default_score), names, team)

@@ -71,9 +71,16 @@ def prepare_descent(problem: Regression, penalty: Penalty, alphas: Floats | list
         row_length = problem.sample.X.size / problem.n_rows
         if row_length <= COLUMNS_PER_ALPHA * n_solves or (
             row_length <= (SWEPT_COLUMNS if problem.is_dense else SWEPT_ENTRIES) * n_solves
-            and np.mean(np.abs(problem.correlations) > SHRINKAGE * alphas[-1] * penalty.l1) > QUICK_SHARE
+            and _likely_share(problem, alphas[-1] * penalty.l1) > QUICK_SHARE
         ):
             problem.gram()
+
+
+def _likely_share(problem: RowRegression, thresholds: Floats) -> float:
+    """The share of X's entries that lie in columns likely to end up non-zero."""
+    is_likely = np.mean(np.abs(problem.correlations) > SHRINKAGE * thresholds, axis=0)
+    counts = np.diff(problem.source.starts) if isinstance(problem.source, core.SparseDesign) else None
+    return float(np.average(is_likely, weights=counts))
 
 
 def first_alpha(problem: Regression, index: int, penalty: Penalty, stopping: Stopping) -> float:
