@@ -2,6 +2,7 @@ import multiprocessing
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -113,3 +114,13 @@ def test_teams_at_the_same_time_share_their_helpers():
     with threadpool_limits(1), ThreadPoolExecutor(4) as pool:
         for grams in pool.map(work, range(8)):
             assert_allclose(grams, [expected] * 30, rtol=1e-12)
+
+
+def test_a_team_that_outlives_another_leaves_blas_as_it_was():
+    before = blas_threads()
+    with ExitStack() as first:
+        first.enter_context(thread_team(10**6))
+        with thread_team(10**6, n_jobs=7) as second:  # a size that no other test has made threads for
+            first.close()
+            assert share(second, lambda item, _: item, range(9)) == list(range(9))
+    assert blas_threads() == before

@@ -19,12 +19,12 @@ from ._kernels import core
 SMALL_JOB = 10_000  # numbers read; below this, limiting BLAS would take longer than the job
 
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 def _forget_threads() -> None:
     global _lock
-    _lock = threading.Lock()
+    _lock = threading.RLock()
     _helper.cache_clear()
     _executor.cache_clear()
 
@@ -72,6 +72,8 @@ class _FullTeam(AbstractContextManager[Any]):
                     library.set_num_threads(1)
                 if budget > 1 and thread_budget() > 1:  # the limit did not take: leave the cores to BLAS's own threads
                     size = 1
+                if size > 1:
+                    _executor(size - 1)  # now, while no other call can lift BLAS's limit
                 self.team = self.kernels.Team(tuple(map(_helper, range(1, size))))
             except BaseException:
                 self.__exit__()
@@ -81,8 +83,9 @@ class _FullTeam(AbstractContextManager[Any]):
     def __exit__(self, *_: object) -> None:
         if self.team is not None:
             self.team.dismiss()
-        for library, limit in self.limits.items():
-            library.set_num_threads(limit)
+        with _lock:
+            for library, limit in self.limits.items():
+                library.set_num_threads(limit)
 
 
 def share[Item, Result](

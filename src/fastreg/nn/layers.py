@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._threads import thread_team
 
-TERMS_PER_READ = 100  # so that a pass is a small job below a million terms, where BLAS shares none of its tiles
+TERMS_PER_READ = 26  # so that a small job has under 2**18 terms, from which OpenBLAS may use threads of its own
 ROWS_TO_LOAD = 5  # fetching the weights takes as long as multiplying this many rows by them
 
 
