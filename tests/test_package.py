@@ -10,7 +10,6 @@ from matplotlib import pyplot
 
 import fastreg
 from fastreg._kernels import AVAILABLE_BUILDS, BUILD
-from fastreg._kernels.cpu import supported_builds
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {name: getattr(fastreg, name) for name in fastreg.__all__}
@@ -84,17 +83,3 @@ def test_show_config(capsys):
 def test_examples(script, expected):
     result = run(f"examples/{script}.py", MPLBACKEND="agg")
     assert re.search(expected, result.stdout, re.DOTALL), result.stdout + result.stderr
-
-
-@pytest.mark.skipif("v3" not in supported_builds(), reason="needs AVX2")
-def test_a_small_network_has_the_same_bits_on_a_blas_that_shares_small_products():
-    script = """
-import numpy as np, threadpoolctl, fastreg.nn
-rng, found = np.random.default_rng(0), set()
-X, W, b = (rng.standard_normal(shape, np.float32) for shape in [(230, 60), (65, 230), (65, 1)])
-for limit in 1, 2:
-    with threadpoolctl.threadpool_limits(limit):
-        found.add(fastreg.nn.forward(X, {"W1": W / 15, "b1": b}, 1)["A1"].tobytes())
-print(len(found))
-"""
-    assert run("-c", script, OPENBLAS_CORETYPE="Haswell").stdout == "1\n"

@@ -1,8 +1,10 @@
 import multiprocessing
+import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from catalogue import EVERY, each, fitted, respond, target
 from fastreg import ElasticNet, Lasso, LogisticRegression, Ridge
 from fastreg._kernels import core
+from fastreg._kernels.cpu import supported_builds
 from fastreg._threads import share, thread_team
 from problems import correlated, wordlike
 
@@ -20,6 +23,11 @@ pytestmark = pytest.mark.usefixtures("two_threads")
 
 PROBLEMS = {"tall": correlated(5000, 100), "square": correlated(900, 600), "wide": correlated(200, 3000)}
 PROBLEMS |= {"text": wordlike(2000, 3000), "short rows": wordlike(20_000, 200), "long": correlated(710, 1500)}
+
+
+def output_of(script, **environment):
+    """In a new process, where BLAS and the helpers start afresh."""
+    return subprocess.check_output([sys.executable, "-c", script], env=os.environ | environment, text=True).strip()
 
 
 def blas_threads():
@@ -116,11 +124,28 @@ def test_teams_at_the_same_time_share_their_helpers():
             assert_allclose(grams, [expected] * 30, rtol=1e-12)
 
 
-def test_a_team_that_outlives_another_leaves_blas_as_it_was():
-    before = blas_threads()
-    with ExitStack() as first:
-        first.enter_context(thread_team(10**6))
-        with thread_team(10**6, n_jobs=7) as second:  # a size that no other test has made threads for
-            first.close()
-            assert share(second, lambda item, _: item, range(9)) == list(range(9))
-    assert blas_threads() == before
+@pytest.mark.skipif("v3" not in supported_builds(), reason="needs AVX2")
+def test_a_small_network_has_the_same_bits_on_a_blas_that_shares_small_products():
+    script = """
+import numpy as np, threadpoolctl, fastreg.nn
+rng, found = np.random.default_rng(0), set()
+X, W, b = (rng.standard_normal(shape, np.float32) for shape in [(230, 60), (65, 230), (65, 1)])
+for limit in 1, 2:
+    with threadpoolctl.threadpool_limits(limit):
+        found.add(fastreg.nn.forward(X, {"W1": W / 15, "b1": b}, 1)["A1"].tobytes())
+print(len(found))
+"""
+    assert output_of(script, OPENBLAS_CORETYPE="Haswell") == "1"
+
+
+def test_a_team_that_outlives_a_limit_leaves_blas_as_it_was():
+    script = """
+from threadpoolctl import threadpool_limits
+from fastreg._threads import share, thread_budget, thread_team
+with threadpool_limits(1):
+    team = thread_team(10**6, n_jobs=2).__enter__()
+before = thread_budget()
+share(team, lambda item, _: item, range(9))
+print(thread_budget() == before)
+"""
+    assert output_of(script, OPENBLAS_NUM_THREADS="2") == "True"

@@ -36,6 +36,7 @@ def test_exp_and_tanh_are_within_a_few_ulps(dtype):
     np.testing.assert_array_equal(edges, [[np.nan, np.inf, 0, np.inf, 0], [np.nan, 1, -1, 1, -1]])
 
 
+@pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("density", [1.0, 0.1])
 @pytest.mark.parametrize("keep_prob", [1.0, 0.9])
 @pytest.mark.parametrize(
@@ -48,10 +49,12 @@ def test_exp_and_tanh_are_within_a_few_ulps(dtype):
         ((3,) * 20, 4),
         ((150, 70, 33, 40), 601),
         ((64, 128, 56, 10), 256),
+        ((701, 70, 3), 300),
     ],
 )
-def test_forward_and_update_equal_numpy(sizes, m, keep_prob, density):
+def test_forward_and_update_equal_numpy(sizes, m, keep_prob, density, order):
     X, Y, weights, L = problem(sizes, m, density)
+    X = np.asarray(X, order=order)
     cache = nn.forward(X, weights, L, keep_prob=keep_prob, random_state=0)
     masks = {name: cache[name] for name in cache if name[0] in "Dk"}
     assert_same(cache, propagate(X, weights, L, masks, keep_prob))

@@ -150,16 +150,22 @@ cdef class Feed:
     cdef bint borrow_rows(self, Block* block) noexcept nogil:
         """Leave the rows where they lie, if they are in order, usable as they are, and not to be disturbed."""
         cdef Strided matrix = self.source.values
-        cdef Py_ssize_t i, first = block.rows[0], width = self.source.n_columns
+        cdef bint is_turned = by_columns(matrix)
+        cdef Py_ssize_t i, stride = matrix.column_step if is_turned else matrix.row_step
+        cdef Py_ssize_t length = block.n_rows if is_turned else self.source.n_columns
         if self.source.starts != NULL or self.noise.n_transforms or self.noise.inputs.threshold:
             return False
-        if not (is_real(matrix) and matrix.column_step == 1 and are_consecutive(block.rows, block.n_rows)):
+        if not (is_real(matrix) and (matrix.row_step if is_turned else matrix.column_step) == 1):
             return False
-        block.dense = Grid(<real*>matrix.data + first * matrix.row_step, matrix.row_step, False)
-        for i in range(block.n_rows):
-            if not all_usable(width, corner(block.dense, i, 0).data):
+        if not (length <= stride <= INT_MAX and are_consecutive(block.rows, block.n_rows)):
+            return False
+        block.dense = corner(Grid(<real*>matrix.data, stride, is_turned), block.rows[0], 0)
+        for i in range(self.source.n_columns if is_turned else block.n_rows):
+            if is_turned:
+                fetch(block.dense.data + (i + 4) * stride, 1, length, 0)
+            if not all_usable(length, block.dense.data + i * stride):
                 return False
-        return width <= matrix.row_step <= INT_MAX
+        return True
 
     cdef bint copy_rows(self, Block* block, bint compresses) noexcept nogil:
         """Fill the dense block, or the compressed one. Give up on that as soon as the rows prove too full."""

@@ -58,6 +58,10 @@ cdef inline bint has_sparse_inputs(Sweep* sweep) noexcept nogil:
     return sweep.layer.number == 1 and sweep.block.is_sparse
 
 
+cdef inline bint has_vast_inputs(Sweep* sweep) noexcept nogil:
+    return not has_sparse_inputs(sweep) and sweep.layer.inputs * sweep.block.n_rows * sizeof(real) > CACHED_BYTES
+
+
 cdef inline real activated(Activation activation, real z) noexcept nogil:
     if activation == TANH:
         return fast_tanh(z)
@@ -107,13 +111,14 @@ cdef void forward_patch(void* job, Py_ssize_t index, Worker* worker) noexcept no
     cdef Sweep* sweep = <Sweep*>job
     cdef Patch patch = patch_at(sweep.layer, sweep.block.n_rows, index)
     cdef Panel* panel = patch.panel
-    cdef Grid out = corner(sweep.layer.outputs, patch.first, panel.first)
+    cdef Grid inputs, out = corner(sweep.layer.outputs, patch.first, panel.first)
     cdef Py_ssize_t columns = panel.width if sweep.is_flat else panel.units
     if has_sparse_inputs(sweep):
         sparse_product(sweep.block.by_row, patch.first, patch.rows, columns, panel.weights, out, False)
     else:
+        inputs = corner(inputs_of(sweep), patch.first, 0)
         dense_product(
-            patch.rows, columns, sweep.layer.inputs, corner(inputs_of(sweep), patch.first, 0), panel.weights, out, False
+            patch.rows, columns, sweep.layer.inputs, inputs, panel.weights, out, False, has_vast_inputs(sweep)
         )
     # With the activation as a constant, each call compiles to a vector loop of its own.
     if sweep.activation == TANH:
@@ -145,7 +150,7 @@ cdef void backward_panel(void* job, Py_ssize_t index, Worker* worker) noexcept n
         for i from 0 <= i < rows by TILE_ROWS:
             dense_product(
                 min(<Py_ssize_t>TILE_ROWS, rows - i), below.units, depth,
-                corner(layer.deltas, i, start), turned, corner(sums, i, 0), start > 0,
+                corner(layer.deltas, i, start), turned, corner(sums, i, 0), start > 0, False,
             )
     for i in range(rows):
         deltas = corner((layer - 1).deltas, i, below.first).data
@@ -170,7 +175,7 @@ cdef void gradient_tile(void* job, Py_ssize_t task, Worker* worker) noexcept nog
     cdef Layer* layer = sweep.layer
     cdef Block* block = sweep.block
     # A thread keeps to its own panels, unless the inputs are too many for it to hold: it then reads only its share.
-    cdef bint is_vast = not has_sparse_inputs(sweep) and layer.inputs * block.n_rows * sizeof(real) > CACHED_BYTES
+    cdef bint is_vast = has_vast_inputs(sweep)
     cdef Py_ssize_t index = across_panels(layer, task, 1 if is_vast else min((<Team>worker.team).size, layer.n_panels))
     cdef Patch patch = patch_at(layer, layer.inputs, index)
     cdef Py_ssize_t width = patch.panel.width
@@ -182,23 +187,13 @@ cdef void gradient_tile(void* job, Py_ssize_t task, Worker* worker) noexcept nog
     if has_sparse_inputs(sweep):
         sparse_product(block.by_column, patch.first, patch.rows, width, deltas, out, adds)
     else:
-        inputs = corner(inputs_of(sweep), 0, patch.first)
-        if is_vast and patch.panel.first == 0:
-            fetch(inputs, block.n_rows, patch.rows)
-        dense_product(patch.rows, width, block.n_rows, transposed(inputs), deltas, out, adds)
+        inputs = transposed(corner(inputs_of(sweep), 0, patch.first))
+        dense_product(patch.rows, width, block.n_rows, inputs, deltas, out, adds, is_vast and patch.panel.first == 0)
     if patch.first + patch.rows == layer.inputs:
         sum_rows(block.n_rows, width, deltas, tile.gradient + patch.rows * width, adds)
         tile.rows += 1
     if sweep.descent != NULL:
         sweep.penalties[index] = (<Descent>sweep.descent).descend(tile)
-
-
-cdef inline void fetch(Grid a, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    """Ask for a tile that BLAS will read down its columns, a way that the processor cannot foresee."""
-    cdef Py_ssize_t i, j
-    for i in range(rows):
-        for j from 0 <= j < columns + LANES by LANES:
-            prefetch(a.data + i * a.stride + j)
 
 
 cdef inline void sum_rows(Py_ssize_t rows, Py_ssize_t columns, Grid a, real* out, bint adds) noexcept nogil:

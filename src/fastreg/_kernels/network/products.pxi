@@ -69,8 +69,21 @@ cdef inline void transpose_tile(
                 out[(first + j) * stride + i] = strip[8 * i + j]
 
 
-cdef void dense_product(int rows, int columns, int depth, Grid a, Grid b, Grid out, bint adds) noexcept nogil:
-    """out = a @ b, or out += a @ b; out is row-major. BLAS sees it as out.T = b.T @ a.T."""
+cdef inline void fetch(const real* data, Py_ssize_t n_lines, Py_ssize_t length, Py_ssize_t stride) noexcept nogil:
+    """Ask memory for some short lines that lie far apart, which the processor would not see coming."""
+    cdef Py_ssize_t i, j
+    for i in range(n_lines):
+        for j from 0 <= j < length + LANES by LANES:
+            prefetch(data + i * stride + j)
+
+
+cdef void dense_product(
+    int rows, int columns, int depth, Grid a, Grid b, Grid out, bint adds, bint is_cold
+) noexcept nogil:
+    """out = a @ b, or out += a @ b; out is row-major. BLAS sees it as out.T = b.T @ a.T.
+
+    `is_cold` says that a is not in cache.
+    """
     cdef char a_form = b"T" if a.by_columns else b"N", b_form = b"T" if b.by_columns else b"N"
     cdef int a_stride = a.stride, b_stride = b.stride, out_stride = out.stride
     cdef int start, count, step = blocks_in(depth, blocks_in(depth, PRODUCT_DEPTH)) if HAS_AVX512 else depth
@@ -78,12 +91,15 @@ cdef void dense_product(int rows, int columns, int depth, Grid a, Grid b, Grid o
     cdef real* left
     cdef real* right
     if HAS_AVX512 and b.by_columns and not a.by_columns and depth >= 32 and rows * columns > TURNED_CELLS:
-        dense_product(rows // 2, columns, depth, a, b, out, adds)
-        dense_product(rows - rows // 2, columns, depth, corner(a, rows // 2, 0), b, corner(out, rows // 2, 0), adds)
+        start = rows // 2
+        dense_product(start, columns, depth, a, b, out, adds, is_cold)
+        dense_product(rows - start, columns, depth, corner(a, start, 0), b, corner(out, start, 0), adds, is_cold)
         return
     for start from 0 <= start < depth by step:
         count, keep = min(step, depth - start), adds or start > 0
         left, right = corner(a, 0, start).data, corner(b, start, 0).data
+        if HAS_AVX512 and is_cold and a.by_columns:  # BLAS will read across its lines, unpacked
+            fetch(left, count, rows, a.stride)
         if SINGLE:
             sgemm(&b_form, &a_form, &columns, &rows, &count, <float*>&one, <float*>right, &b_stride,
                   <float*>left, &a_stride, <float*>&keep, <float*>out.data, &out_stride)

@@ -83,9 +83,7 @@ cdef void turn(const real* data, Py_ssize_t column_step, Selection part, Grid ou
         for left from 0 <= left < part.n_columns by 8:
             left = min(left, part.n_columns - 8)  # the last strip may overlap the one before
             first = data + (part.first_column + left) * column_step + part.rows[top]
-            for j in range(8):
-                for i from 0 <= i < rows by LANES:
-                    prefetch(first + (j + 8) * column_step + i)
+            fetch(first + 8 * column_step, 8, rows, column_step)
             for i in range(rows):
                 for j in range(8):
                     strip[8 * i + j] = first[j * column_step + i]
