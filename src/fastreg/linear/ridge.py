@@ -28,8 +28,8 @@ class Ridge(PenalizedRegressor):
 
         RSS + alpha * |w|**2
 
-    Sample weights count as they are. A dense fit is as accurate as QR, whatever `tol`. Large sparse problems are
-    solved by conjugate gradients, and bounded ones by coordinate descent, to a duality gap of `tol`.
+    Sample weights count as they are. A dense fit is as accurate as QR, whatever `tol`. Sparse problems of over 500
+    columns may be solved by conjugate gradients, and bounded ones are by coordinate descent, to a duality gap of `tol`.
 
     Parameters
     ----------
