@@ -56,12 +56,14 @@ def solve_quadratic(
     """Solve for some targets at one alpha. Iterate while that is cheaper than factoring would be."""
     rows, trial_steps = problem if isinstance(problem, RowRegression) else None, _steps_worth_trying(problem)
     if rows and trial_steps >= FEWEST_STEPS * len(rows.target_squares[targets]):
-        if alpha and penalty.used.sum() <= EXACT_FEATURES:  # most columns are empty or excluded
+        owes_exactness = penalty.used.sum() <= EXACT_FEATURES  # most columns are empty or excluded
+        if alpha and owes_exactness:
             return descend_to(rows, penalty, alpha, targets, stopping)
-        answer = _iterate(rows, penalty, alpha, targets, stopping, starts, trial_steps)
-        if trial_steps == np.inf or (answer.gaps <= stopping.tol * rows.target_squares[targets] / 2).all():
-            return answer
-        starts = answer.coefs
+        if trial_steps == np.inf or not owes_exactness:
+            answer = _iterate(rows, penalty, alpha, targets, stopping, starts, trial_steps)
+            if trial_steps == np.inf or (answer.gaps <= stopping.tol * rows.target_squares[targets] / 2).all():
+                return answer
+            starts = answer.coefs
     while True:
         if rows and rows.n_features > max(rows.n_rows, EXACT_FEATURES / 4):
             found = solve_dual(rows, penalty, alpha, targets)
