@@ -38,7 +38,7 @@ class Sample:
     @property
     def effort(self) -> int:
         """The size of a fit, for `thread_team`. However few its entries, a sparse X leads to dense work."""
-        return self.X.size if isinstance(self.X, np.ndarray) else self.n_rows * self.n_features
+        return self.n_rows * self.n_features
 
     @property
     def is_wide(self) -> bool:
