@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from catalogue import SOLVERS, each, fitted
-from fastreg import Lasso, LogisticRegression, Ridge, Standardizer
+from fastreg import Lasso, LogisticRegression, Ridge, Standardizer, regularization_path
 from problems import basic, wordlike
 
 pytestmark = pytest.mark.usefixtures("two_threads")
@@ -100,3 +100,15 @@ def test_tall_data_is_multiplied_in_bands_of_rows(n_outputs):
     assert_allclose(model.predict_proba(sparse.coo_array(X)), expected, atol=1e-10)
     model = Lasso(0.01)
     assert_allclose(model.fit(sparse.csc_array(X), Y, weights).coef_, model.fit(X, Y, weights).coef_, atol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(300, 90), (5000, 400), (30_000, 200)], ids=str)
+@pytest.mark.parametrize("weights", [False, True])
+def test_a_growing_gram_matrix_with_frequent_columns(shape, weights):
+    """Frequent columns, scattered among rare ones, join the working set early and late."""
+    rng, (n, p) = np.random.default_rng(0), shape
+    cells = rng.random(shape) * (rng.random(shape) < rng.permutation(np.minimum(8 / np.arange(1, p + 1), 0.9)))
+    y, weights = cells @ rng.standard_normal(p) ** 3 + rng.standard_normal(n), rng.random(n) if weights else None
+    wide = sparse.hstack([sparse.csc_array(cells), sparse.csc_array((n, n))], format="csc")  # so never summed whole
+    found, expected = (regularization_path(Lasso(), X, y, alphas=20, sample_weight=weights) for X in (wide, cells))
+    assert_allclose(found.coefs[:, :p], expected.coefs, atol=1e-10)

@@ -1,5 +1,6 @@
 # The Gram matrix of sparse columns. The new ones are sorted by row, and each entry of any column meets those in its
 # row, so the work is the number of such pairs. Tall data goes a slab of rows at a time, to stay in cache.
+# Frequent columns would make most of the pairs, and are left to frequent.pxi.
 
 cdef enum:
     ROWS_AHEAD = 4  # rows fetched before their turn
@@ -23,14 +24,6 @@ cdef struct CrossJob:
     RowEntry* entries  # of the new columns: by row, then by position
     Py_ssize_t* length_starts  # by position: where a new column's `lengths` start
     int* lengths  # for each entry of a new column: how many in its row come up to and with it
-
-
-cdef inline Py_ssize_t entries_above(const Column* column, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t middle, low = 0, high = column.count
-    while low < high:
-        middle = (low + high) // 2
-        low, high = middle + 1 if column.rows[middle] < row else low, high if column.rows[middle] < row else middle
-    return low
 
 
 cdef void sort_band(void* context, Py_ssize_t band, Worker* _worker) noexcept nogil:
@@ -90,8 +83,9 @@ cdef int cross_sparse(
     Design design, const Gathered* chosen, Py_ssize_t first, Square gram, Arena arena, Team team
 ) except -1 nogil:
     cdef Py_ssize_t i, j, slab, skipped, fresh = 0, n = design.n_rows, size = chosen.size
-    for j in range(first, size):
-        fresh += chosen.columns[j].count
+    cdef GroupJob frequent = group_frequent(chosen, first, n, arena.take_indices(size))
+    for i in range(frequent.n_frequent, size):
+        fresh += chosen.columns[frequent.order[i]].count * (frequent.order[i] >= first)
     cdef Py_ssize_t n_slabs = max(1, min(fresh // max(<Py_ssize_t>SLAB_ENTRIES, size * (size - first) // 4), n))
     cdef Py_ssize_t* starts = arena.take_indices(2 * n + 1 + size)
     cdef Column* columns = take_columns(arena, size)
@@ -108,11 +102,16 @@ cdef int cross_sparse(
                 columns[j].count = entries_above(columns + j, job.bottom) - skipped
                 columns[j].values += skipped
                 columns[j].rows += skipped
+        for j in frequent.order[:frequent.n_frequent]:
+            columns[j].count = 0
         cross_slab(&job, &entries, arena, team)
     for j in range(first):
         for i in range(first, size):
             gram.data[i * gram.stride + j] = gram.data[j * gram.stride + i]
     mirror_columns(team, gram, first, size)
+    if frequent.n_frequent:
+        cross_frequent(&frequent, design.weight, gram, arena, team)
+    arena.release(frequent.order)
     arena.release(entries.data)
     arena.release(columns)
     return arena.release(starts)
