@@ -74,12 +74,6 @@ cdef inline void solve_lower_many(
     dtrsm("L", "L", &form, "N", &n, &k, &one, <double*>lower, &stride, x, &x_stride)
 
 
-cdef inline void solve_lower_right(int m, int n, const double* lower, int stride, double* x) noexcept nogil:
-    """x = x @ inv(lower.T), for an x of shape (m, n) with the same stride."""
-    cdef double one = 1
-    dtrsm("R", "L", "T", "N", &m, &n, &one, <double*>lower, &stride, x, &stride)
-
-
 cdef inline bint cholesky(int n, double* lower, int stride) noexcept nogil:
     """Factor a lower triangle in place; false if it is not positive definite."""
     cdef int info

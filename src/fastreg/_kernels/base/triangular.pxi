@@ -3,6 +3,7 @@
 cdef enum:
     SOLVE_BLOCK = 64  # columns of the factor between two meetings of the team
     FACTOR_BLOCK = 128  # rows that join the factor at once
+    STRIP = 8  # columns of a triangle that are solved for without BLAS
     SMALL_FACTOR = 384  # up to here a factor stays in one core's cache, and one BLAS call is quicker
 
 cdef struct SubstitutionJob:
@@ -37,13 +38,46 @@ cdef void subtract_product(char form, Matrix a, const double* x, double* out, Su
         gemv(form, a.rows, a.columns, -1, a.data, a.stride, x + k * job.stride, 1, out + k * job.stride)
 
 
-cdef inline void solve_block(char form, const double* lower, Py_ssize_t stride, Matrix x) noexcept nogil:
-    cdef Py_ssize_t k
-    if x.columns > FEW_VECTORS:
+cdef void solve_right(Matrix x, const double* lower, Py_ssize_t stride) noexcept nogil:
+    """x = x @ inv(lower.T), nearly all by `gemm`: with AVX-512, OpenBLAS's `trsm` runs at a tenth of its speed."""
+    cdef Py_ssize_t i, j, k, start, stop
+    cdef double* column
+    cdef double inverse
+    for start from 0 <= start < x.columns by STRIP:
+        stop = min(start + STRIP, x.columns)
+        if start:
+            gemm(b"N", b"T", x.rows, stop - start, start, -1, x.data, x.stride, lower + start, stride,
+                 1, x.data + start * x.stride, x.stride)
+        for j in range(start, stop):
+            column, inverse = x.data + j * x.stride, 1 / lower[j * stride + j]
+            for k in range(start, j):
+                axpy(x.rows, -lower[k * stride + j], x.data + k * x.stride, column)
+            for i in range(x.rows):
+                column[i] *= inverse
+
+
+cdef void solve_block(char form, const double* lower, Py_ssize_t stride, Matrix x) noexcept nogil:
+    """`substitute` on one thread. For many vectors, the triangle has at most SOLVE_BLOCK columns."""
+    cdef Py_ssize_t i, k, first, count, width
+    cdef double[SOLVE_BLOCK * SOLVE_BLOCK + LINE] room
+    cdef double* turned = on_line(room)
+    if x.columns <= FEW_VECTORS:
+        for k in range(x.columns):
+            solve_lower(form, x.rows, lower, stride, x.data + k * x.stride)
+    elif form == b"T":
         solve_lower_many(form, x.rows, x.columns, lower, stride, x.data, x.stride)
-        return
-    for k in range(x.columns):
-        solve_lower(form, x.rows, lower, stride, x.data + k * x.stride)
+    else:
+        for first from 0 <= first < x.columns by SOLVE_BLOCK:
+            count = min(<Py_ssize_t>SOLVE_BLOCK, x.columns - first)
+            width = blocks_in(count, LINE) * LINE
+            clear(width * x.rows, turned)
+            for k in range(count):
+                for i in range(x.rows):
+                    turned[i * width + k] = x.data[(first + k) * x.stride + i]
+            solve_right(Matrix(turned, width, x.rows, width, False), lower, stride)
+            for k in range(count):
+                for i in range(x.rows):
+                    x.data[(first + k) * x.stride + i] = turned[i * width + k]
 
 
 cdef int substitute(Team team, char form, Square lower, Matrix x) except -1 nogil:
@@ -100,7 +134,7 @@ cdef void finish_panel(void* context, Py_ssize_t index, Worker* _worker) noexcep
     """below = below @ inv(corner.T), for a block of rows"""
     cdef Matrix* below = <Matrix*>context
     cdef Py_ssize_t top = index * FACTOR_BLOCK, rows = min(<Py_ssize_t>FACTOR_BLOCK, below.rows - top)
-    solve_lower_right(rows, below.columns, below.data - below.columns, below.stride, below.data + top)
+    solve_right(submatrix(below[0], top, rows, 0, below.columns), below.data - below.columns, below.stride)
 
 
 cdef void subtract_panel(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
