@@ -15,6 +15,7 @@ cdef enum:
     # Chasing it along a null direction would inflate the coefficients, so first allow more, then turn to the rows.
     PATIENT_ROUNDS = 2
     MOST_CRAWLING = 5
+    SETTLING_SWEEPS = 8
     STALE_SOLVES = 12  # solves that one alpha typically costs with an outdated factor
 
 
@@ -58,6 +59,8 @@ cdef class GramSolver:
                 if unseen[slot] != 0:
                     axpy(size, -unseen[slot], self.working.gram_column(slot), self.working.gradient)
             self.sweep(max(slack, self.working.rounding()))
+        if self.working.support_size() > 2 * self.factor.size + FEW_FEATURES:  # the factor is yet to be made
+            self.settle_support(max(slack, self.working.rounding()))
         while not settled and rounds < most_rounds:
             rounds += 1
             rounding = self.working.rounding() * (LENIENCE / 2 if crawling >= PATIENT_ROUNDS else 1)
@@ -70,6 +73,30 @@ cdef class GramSolver:
             if self.is_doubtful() if settled else crawling == MOST_CRAWLING:
                 return rounds + self.solve_on_rows(most_rounds - rounds)
         return rounds
+
+    cdef int settle_support(self, double rounding) except -1 nogil:
+        """Sweep every coordinate until the support holds still. Each change would cost a factor as much as a sweep."""
+        cdef Py_ssize_t slot, changes
+        cdef bint was_free
+        for _ in range(SETTLING_SWEEPS):
+            self.working.team.checkpoint()
+            changes = 0
+            for slot in range(self.working.chosen.size):
+                if self.working.violates(slot, rounding):
+                    was_free = self.working.is_free(slot)
+                    self.update(slot)
+                    changes += self.working.is_free(slot) != was_free
+            if changes <= 1:
+                break
+        return 0
+
+    cdef inline void update(self, Py_ssize_t slot) noexcept nogil:
+        """Minimize over one coordinate, keeping the gradient current."""
+        cdef double* gradient = self.working.gradient
+        cdef double coef = self.working.coef[slot], square = self.working.square[slot]
+        cdef double updated = minimize_coordinate(&self.working.penalty, slot, gradient[slot] + square * coef, square)
+        axpy(self.working.chosen.size, coef - updated, self.working.gram_column(slot), gradient)
+        self.working.coef[slot] = updated
 
     cdef bint is_doubtful(self) noexcept nogil:
         cdef double pivot = self.factor.least_pivot()
@@ -103,8 +130,7 @@ cdef class GramSolver:
         cdef const Penalty* penalty = &self.working.penalty
         cdef double* coef = self.working.coef
         cdef double* gradient = self.working.gradient
-        cdef const double* square = self.working.square
-        cdef double excess, worst, updated, worst_of_all = 0
+        cdef double excess, worst, worst_of_all = 0
         for slot in range(size):
             if (self.working.rank[slot] < 0) & ((fabs(gradient[slot]) > penalty.l1[slot]) | (coef[slot] != 0)):
                 self.waiting[count] = slot
@@ -120,9 +146,7 @@ cdef class GramSolver:
                 return worst_of_all
             slot, worst_of_all, count = self.waiting[best], max(worst, worst_of_all), count - 1
             self.waiting[best] = self.waiting[count]
-            updated = minimize_coordinate(penalty, slot, gradient[slot] + square[slot] * coef[slot], square[slot])
-            axpy(size, coef[slot] - updated, self.working.gram_column(slot), gradient)
-            coef[slot] = updated
+            self.update(slot)
 
     cdef Py_ssize_t drop_held(self) except -1 nogil:
         """Take the coefficients at zero or a bound out of the factor and the slope. Return how many."""

@@ -43,7 +43,7 @@ cdef class LeastSquaresSolver(InnerSolver):
         if size > LARGEST_GRAM:
             self.gram_setup, self.uses_gram = INFINITY, False
         elif not (exact or self.is_in_debt() or size <= (self.always_factored if n_alphas >= 1 else FEW_FEATURES)):
-            saving = TYPICAL_SWEEPS * self.working.design.seconds_per_entry * entries - self.gram_solve
+            saving = self.sweeps_seconds() - self.gram_solve
             self.uses_gram = self.gram_setup < n_alphas * saving
         if not self.uses_gram:
             self.on_gram.factor.forget()
@@ -98,6 +98,11 @@ cdef class LeastSquaresSolver(InnerSolver):
             ahead = gradient[slot] + reach * (gradient[slot] - previous[size + slot])
             gradient[slot], previous[size + slot] = ahead, gradient[slot]
         return step
+
+    cdef double sweeps_seconds(self) noexcept nogil:
+        """For one alpha on residuals. A visit reads a column twice, which for a dense one costs little more."""
+        cdef double seconds = self.working.design.seconds_per_entry * count_entries(&self.working.chosen)
+        return TYPICAL_SWEEPS * seconds * (2 if self.working.design.is_sparse else 1)
 
     cdef inline bint is_in_debt(self) noexcept nogil:
         """Whether sweeps on residuals have wasted as much time as it takes to set up the Gram solver."""
