@@ -14,6 +14,7 @@ cdef double THRIFT = 2  # on a path, steps beyond the free ones must cost this m
 
 cdef enum:
     FREE_STEPS = 2  # that an alpha of a path needs even with a fresh model
+    LONG_PATH = 5  # alphas
     NEWTON_STEPS = 6  # that any alpha may need even with the whole Hessian
     STEPS_A_ROUND = 20  # on one model
     LONGEST_CHASE = 20  # of such steps
@@ -65,7 +66,8 @@ cdef class NewtonSolver(InnerSolver):
         return 0
 
     cdef int choose(self, double _alpha, double n_alphas, bint _exact) except -1 nogil:
-        self.model.n_alphas = n_alphas * (EXACT_EFFORT if self.goes_to_rounding(n_alphas < 1) else 1)
+        cdef double effort = EXACT_EFFORT if self.goes_to_rounding(n_alphas < 1) else 1
+        self.model.outlook = Outlook(n_solves=effort * n_alphas, is_long_path=n_alphas >= LONG_PATH)
         self.follow_columns()
         if not self.is_current:
             self.columns.apply(self.working.coef, 1, self.search.images[SPARE])

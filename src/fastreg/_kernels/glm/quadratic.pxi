@@ -30,7 +30,7 @@ cdef class QuadraticModel:
     cdef bint is_diagonal, is_coupled
     cdef bint is_shared  # one Gram matrix serves all outputs, since one each would take too much memory
     cdef double damping  # the least curvature of a row, as a share of the mean
-    cdef double n_alphas  # that are likely to share one refresh
+    cdef Outlook outlook
     cdef bint has_swung  # since the last refresh, some row's curvature
     # In seconds, as guessed from sizes alone so that a fit is repeatable:
     cdef double refresh_seconds, step_seconds
@@ -148,7 +148,7 @@ cdef class QuadraticModel:
         for subproblem in self.subproblems:
             with nogil:
                 for use in range(subproblem.uses.shape[0]):
-                    self.step_seconds += subproblem.propose(self.working, use, alpha, self.n_alphas, goal, out)
+                    self.step_seconds += subproblem.propose(self.working, use, alpha, self.outlook, goal, out)
                 self.refresh_seconds += self.setup_seconds(subproblem)
         return 0
 

@@ -9,6 +9,10 @@ cdef double ADMITTED_TOO = 0.8  # on a path, those that will soon follow join wi
 cdef enum:
     SUBPROBLEM_ROUNDS = 50
 
+cdef struct Outlook:
+    double n_solves  # that are likely to share one model, in units of one alpha's
+    bint is_long_path
+
 
 @cython.final
 cdef class Subproblem:
@@ -43,10 +47,10 @@ cdef class Subproblem:
             or pull(&whole.penalty, slot, whole.gradient[slot]) > share * whole.penalty.l1[slot]
         )
 
-    cdef int admit(self, WorkingSet whole, bint is_on_path) except -1 nogil:
+    cdef int admit(self, WorkingSet whole, bint is_long_path) except -1 nogil:
         cdef Py_ssize_t j, size = self.working.chosen.size
         cdef double share = ADMITTED
-        for j in range(self.working.design.n_features if is_on_path else 0):
+        for j in range(self.working.design.n_features if is_long_path else 0):
             if self.is_due(whole, j, ADMITTED):
                 share = ADMITTED_TOO
                 break
@@ -57,15 +61,15 @@ cdef class Subproblem:
         return self.working.grow(size)
 
     cdef double propose(
-        self, WorkingSet whole, Py_ssize_t use, double alpha, double n_alphas, double goal, double* out
+        self, WorkingSet whole, Py_ssize_t use, double alpha, Outlook outlook, double goal, double* out
     ) except -1 nogil:
         """Minimize from the whole problem's coefficients and gradient. Return a guess at the seconds taken."""
         self.slots = &self.uses[use, 0]
-        self.admit(whole, n_alphas > 4)
+        self.admit(whole, outlook.is_long_path)
         cdef Py_ssize_t i, size = self.working.chosen.size
         for i in range(size):
             self.working.coef[i], self.working.gradient[i] = whole.coef[self.outer(i)], whole.gradient[self.outer(i)]
-        self.solver.choose(alpha, n_alphas, False)
+        self.solver.choose(alpha, outlook.n_solves, False)
         if not self.solver.uses_gram or size > EXACT_SUPPORT:
             self.working.set_alpha(alpha, size)
             goal = max(goal, FORCING * self.working.rough_gap(self.working.coef))
