@@ -20,20 +20,12 @@ cdef struct Block:
     Grid room
     Compressed by_row, by_column
 
-cdef struct Order:  # the rows of a pass, which the caller keeps alive
-    const Py_ssize_t* rows
-    Py_ssize_t count
-
 cdef struct Noise:  # what training does to a sample
     uint64_t seed
     int64_t position  # of the first row in the order
     Dropout inputs, hidden
     void** transforms
     Py_ssize_t n_transforms
-
-
-cdef inline Order order_of(const Py_ssize_t[::1] rows) noexcept:
-    return Order(&rows[0], rows.shape[0])
 
 
 cdef Compressed carve_compressed(size_t* cursor, Py_ssize_t lines, Py_ssize_t entries) noexcept:

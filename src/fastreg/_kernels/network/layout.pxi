@@ -61,7 +61,7 @@ cdef class Layout:
         flat = self.buffer(empty)
         cdef PackJob job
         cdef Py_ssize_t i
-        job.flat, job.rows = <real*>address(flat), in_order(self.arena, TILE_ROWS)
+        job.flat, job.rows = <real*>address(flat), in_order(self.arena, TILE_ROWS).rows
         for i in range(self.depth):
             job.layer = self.layers + i
             job.weights, job.biases = strided(weights[i], by_units), strided(biases[i], by_units)

@@ -109,8 +109,7 @@ def predict(weights, biases, activation, Source source, Team team):
     """The last layer's sums, from weights of shape (inputs, units)."""
     cdef Layout layout = bound_layout(weights, biases, False, source, team)
     cdef Network network = Network(layout, activation, source, source.n_rows, team)
-    cdef Order order = Order(in_order(network.arena, source.n_rows), source.n_rows)
-    return layer_outputs(network, source, order, layout.depth - 1, SILENCE, False)[0]
+    return layer_outputs(network, source, in_order(network.arena, source.n_rows), layout.depth - 1, SILENCE, False)[0]
 
 
 def propagate(weights, biases, X, Team team, uint64_t seed, double dropout):
@@ -121,6 +120,5 @@ def propagate(weights, biases, X, Team team, uint64_t seed, double dropout):
     cdef Source source = Source(X.T)
     cdef Layout layout = bound_layout(weights, biases, True, source, team)
     cdef Network network = Network(layout, "tanh", source, source.n_rows, team, seed, dropout)
-    cdef Order order = Order(in_order(network.arena, source.n_rows), source.n_rows)
-    outputs = layer_outputs(network, source, order, 0, network.noise, True)
+    outputs = layer_outputs(network, source, in_order(network.arena, source.n_rows), 0, network.noise, True)
     return outputs and [array.T for array in outputs]

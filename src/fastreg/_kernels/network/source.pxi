@@ -15,6 +15,10 @@ ctypedef fused stored:
     uint32_t
     uint64_t
 
+cdef struct Order:  # the rows of a pass, which the caller keeps alive
+    const Py_ssize_t* rows
+    Py_ssize_t count
+
 cdef struct Selection:
     const Py_ssize_t* rows
     Py_ssize_t n_rows, first_column, n_columns
@@ -42,13 +46,17 @@ cdef inline bint is_real(Strided matrix) noexcept nogil:
     return matrix.kind == b"f" and matrix.size == sizeof(real)
 
 
-cdef Py_ssize_t* in_order(Arena arena, Py_ssize_t count) except NULL:
+cdef inline Order order_of(const Py_ssize_t[::1] rows) noexcept:
+    return Order(&rows[0], rows.shape[0])
+
+
+cdef Order in_order(Arena arena, Py_ssize_t count) except *:
     """0, 1, ..., count - 1"""
     cdef Py_ssize_t* rows = arena.take_indices(count)
     cdef Py_ssize_t i
     for i in range(count):
         rows[i] = i
-    return rows
+    return Order(rows, count)
 
 
 cdef inline bint by_columns(Strided matrix) noexcept nogil:

@@ -101,7 +101,8 @@ def descend_from_cache(weights, biases, outputs, masks, targets, double keep, do
     """
     cdef Source source = Source(outputs[0].T)
     cdef Layout layout = Layout([len(array) for array in outputs])
-    layout.bind(weights, biases, True)
+    if not layout.bind(weights, biases, True):
+        raise ValueError("The weights must be contiguous, and in the working precision.")
     new_weights, new_biases = [empty(w.shape, DTYPE) for w in weights], [empty(b.shape, DTYPE) for b in biases]
     # Samples that need several blocks anyway get smaller ones, whose inputs stay in cache from panel to panel.
     block_rows = source.n_rows if source.n_rows <= BLOCK_ROWS else BLOCK_ROWS // 2
@@ -121,7 +122,7 @@ def descend_from_cache(weights, biases, outputs, masks, targets, double keep, do
     cdef Feed feed = network.feed
     cdef CacheJob job = CacheJob(<void*>feed, 0, NULL, layout.layers, cache, keep, False)
     cdef double faults = 0, seconds = feed.capacity * layout.size * SECONDS_PER_TERM
-    feed.begin(source, Order(in_order(network.arena, source.n_rows), source.n_rows), source.n_rows, SILENCE, True)
+    feed.begin(source, in_order(network.arena, source.n_rows), source.n_rows, SILENCE, True)
     try:
         with nogil:
             while feed.has_more():
