@@ -14,6 +14,8 @@ cdef enum:
     THIN = 12  # columns, up to which loops should run down them, and dot products are quicker than `syrk`
     SHORT_SUM = 7  # terms, up to which a plain loop is quicker than `gemv`
     MIRROR_BAND = 64  # rows in a task
+    STREAMS = 32  # places in memory where the processor reads ahead
+    TURNED_RUN = 64  # values of a line that are transposed at once
     TILE_DEPTH = 2048  # rows between looks for Ctrl-C
 
 cdef double LEAST_SHARE = 1e-5  # seconds; smaller tasks read memory in runs too short for the prefetcher
@@ -32,6 +34,11 @@ cdef inline Py_ssize_t share_start(Py_ssize_t size, Py_ssize_t index, Py_ssize_t
     return size if index == count else size * index // count // LINE * LINE
 
 
+cdef inline Py_ssize_t lines_at_once(Py_ssize_t most) noexcept nogil:
+    """How many long rows or columns one product should add up from memory. Unpacked, it reads them side by side."""
+    return min(most, <Py_ssize_t>STREAMS) if HAS_AVX512 else most
+
+
 cdef struct Matrix:
     double* data
     Py_ssize_t rows, columns, stride
@@ -47,6 +54,25 @@ cdef inline Matrix submatrix(
 
 cdef inline Matrix transposed(Matrix a) noexcept nogil:
     return Matrix(a.data, a.columns, a.rows, a.stride, not a.by_rows)
+
+
+cdef void turn(
+    Py_ssize_t n_lines, Py_ssize_t length, const double* lines, Py_ssize_t stride, double* out, Py_ssize_t out_stride
+) noexcept nogil:
+    """out[i * out_stride + j] = lines[j * stride + i]. Compilers make shuffles of a strip of LINE lines."""
+    cdef Py_ssize_t i, j, first, start, count, whole = n_lines - n_lines % LINE
+    cdef double[TURNED_RUN * LINE] strip
+    for start from 0 <= start < length by TURNED_RUN:
+        count = min(<Py_ssize_t>TURNED_RUN, length - start)
+        for first from 0 <= first < whole by LINE:
+            for i in range(count):
+                for j in range(LINE):
+                    strip[i * LINE + j] = lines[(first + j) * stride + start + i]
+            for i in range(count):
+                copy(LINE, strip + i * LINE, out + (start + i) * out_stride + first)
+        for j in range(whole, n_lines):
+            for i in range(start, start + count):
+                out[i * out_stride + j] = lines[j * stride + i]
 
 
 cdef void short_dots(Matrix a, const double* vector, double* out) noexcept nogil:
@@ -147,10 +173,12 @@ cdef void mirror(
     double* matrix, Py_ssize_t stride, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right
 ) noexcept nogil:
     """Copy what lies above the diagonal in a block to its place below."""
-    cdef Py_ssize_t i, j, start
-    for start in range(left, right, 32):  # few enough columns that their cache lines stay
-        for i in range(top, bottom):
-            for j in range(max(start, i + 1), min(start + 32, right)):
+    cdef Py_ssize_t i, j, start, stop, above
+    for start from left <= start < right by LINE:
+        stop, above = min(start + LINE, right), min(max(start, top), bottom)
+        turn(stop - start, above - top, matrix + start * stride + top, stride, matrix + top * stride + start, stride)
+        for j in range(start, stop):
+            for i in range(above, min(j, bottom)):
                 matrix[i * stride + j] = matrix[j * stride + i]
 
 

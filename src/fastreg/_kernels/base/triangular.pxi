@@ -29,13 +29,16 @@ cdef void pull_up(void* context, Py_ssize_t index, Worker* _worker) noexcept nog
 
 
 cdef void subtract_product(char form, Matrix a, const double* x, double* out, SubstitutionJob* job) noexcept nogil:
-    cdef Py_ssize_t k
-    if job.n_vectors > FEW_VECTORS:
-        gemm(form, b"N", a.rows if form == b"N" else a.columns, job.n_vectors, a.columns if form == b"N" else a.rows,
-             -1, a.data, a.stride, x, job.stride, 1, out, job.stride)
-        return
-    for k in range(job.n_vectors):
-        gemv(form, a.rows, a.columns, -1, a.data, a.stride, x + k * job.stride, 1, out + k * job.stride)
+    cdef Py_ssize_t k, step = lines_at_once(a.columns)
+    if job.n_vectors <= FEW_VECTORS:
+        for k in range(job.n_vectors):
+            gemv(form, a.rows, a.columns, -1, a.data, a.stride, x + k * job.stride, 1, out + k * job.stride)
+    elif form == b"T":
+        gemm(form, b"N", a.columns, job.n_vectors, a.rows, -1, a.data, a.stride, x, job.stride, 1, out, job.stride)
+    else:
+        for k from 0 <= k < a.columns by step:
+            gemm(form, b"N", a.rows, job.n_vectors, min(step, a.columns - k), -1, a.data + k * a.stride, a.stride,
+                 x + k, job.stride, 1, out, job.stride)
 
 
 cdef void solve_right(Matrix x, const double* lower, Py_ssize_t stride) noexcept nogil:
@@ -58,7 +61,7 @@ cdef void solve_right(Matrix x, const double* lower, Py_ssize_t stride) noexcept
 
 cdef void solve_block(char form, const double* lower, Py_ssize_t stride, Matrix x) noexcept nogil:
     """`substitute` on one thread. For many vectors, the triangle has at most SOLVE_BLOCK columns."""
-    cdef Py_ssize_t i, k, first, count, width
+    cdef Py_ssize_t k, first, count, width
     cdef double[SOLVE_BLOCK * SOLVE_BLOCK + LINE] room
     cdef double* turned = on_line(room)
     if x.columns <= FEW_VECTORS:
@@ -71,13 +74,9 @@ cdef void solve_block(char form, const double* lower, Py_ssize_t stride, Matrix 
             count = min(<Py_ssize_t>SOLVE_BLOCK, x.columns - first)
             width = blocks_in(count, LINE) * LINE
             clear(width * x.rows, turned)
-            for k in range(count):
-                for i in range(x.rows):
-                    turned[i * width + k] = x.data[(first + k) * x.stride + i]
+            turn(count, x.rows, x.data + first * x.stride, x.stride, turned, width)
             solve_right(Matrix(turned, width, x.rows, width, False), lower, stride)
-            for k in range(count):
-                for i in range(x.rows):
-                    x.data[(first + k) * x.stride + i] = turned[i * width + k]
+            turn(x.rows, count, turned, width, x.data + first * x.stride, x.stride)
 
 
 cdef int substitute(Team team, char form, Square lower, Matrix x) except -1 nogil:
@@ -123,9 +122,7 @@ cdef int append_rows(Team team, Square lower, Py_ssize_t first, Matrix border) e
             corner[j * lower.stride + i] = border.data[i * border.stride + first + j]
     if first:
         substitute(team, b"N", lower, submatrix(border, 0, first, 0, count))
-        for i in range(first):
-            for j in range(count):
-                lower.data[i * lower.stride + first + j] = border.data[j * border.stride + i]
+        turn(count, first, border.data, border.stride, lower.data + first, lower.stride)
         syrk(b"L", b"T", count, first, -1, border.data, border.stride, 1, corner, lower.stride)
     return cholesky(count, corner, lower.stride)
 

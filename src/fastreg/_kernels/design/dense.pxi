@@ -11,6 +11,8 @@ cdef enum:
     STRIP_BY_COLUMNS = 48
     DEPTH_BY_COLUMNS = 1024
     TILE_CELLS = (DEPTH_BY_COLUMNS + LINE) * STRIP_BY_COLUMNS  # the larger of the two, with padding
+    LONG_LINE = 256  # values; shorter columns share their pages, and so their streams
+    PART_LENGTH = 128  # of the few rows or columns that are transposed in the first-level cache
     TASK_CELLS = 1 << 17  # enough work to be worth claiming
     MOST_LANES = 16  # groups of rows that are summed apart, where the columns are too few to share out
     GATHER_GROUP = 32  # columns in a task; or rows, where those are contiguous
@@ -107,10 +109,29 @@ cdef class DenseDesign(Design):
         cdef Strides strides = Strides(self.row_step, self.column_step, columns)
         if self.is_foreign:
             self.convert(row, column, roots, tile)
+        elif tile.by_rows != self.by_rows and min(tile.rows, tile.columns) > THIN:
+            self.load_turned(row, column, tile, weighted)
         elif self.single:
             centre_tile(<const float*>self.view.buf + at, strides, self, column, roots, tile)
         else:
             centre_tile(<const double*>self.view.buf + at, strides, self, column, roots, tile)
+
+    cdef void load_turned(self, Py_ssize_t row, Py_ssize_t column, Matrix tile, bint weighted) noexcept nogil:
+        """`load` a tile whose order is not X's, by way of a few of X's own lines at a time."""
+        cdef double[LINE * (PART_LENGTH + 1)] room
+        cdef Matrix part, out = transposed(tile) if self.by_rows else tile  # a column for each of X's lines
+        cdef Py_ssize_t line, start
+        for line from 0 <= line < out.columns by LINE:
+            for start from 0 <= start < out.rows by PART_LENGTH:
+                part = Matrix(
+                    on_line(room), min(<Py_ssize_t>PART_LENGTH, out.rows - start),
+                    min(<Py_ssize_t>LINE, out.columns - line), PART_LENGTH, False,
+                )
+                if self.by_rows:
+                    self.load(row + line, column + start, transposed(part), weighted)
+                else:
+                    self.load(row + start, column + line, part, weighted)
+                turn(part.columns, part.rows, part.data, part.stride, out.data + start * out.stride + line, out.stride)
 
     cdef void convert(self, Py_ssize_t row, Py_ssize_t column, const double* roots, Matrix tile) noexcept with gil:
         cdef const double[:, :] cells
@@ -233,8 +254,11 @@ cdef void apply_strips(DenseDesign design, ApplicationJob* job, Py_ssize_t row, 
     cdef Matrix tile
     cdef double level
     cdef double* out
-    for column from 0 <= column < p by design.strip():
-        width = min(design.strip(), p - column)
+    cdef Py_ssize_t strip = design.strip()
+    if job.in_place and not design.by_rows and n > LONG_LINE:
+        strip = lines_at_once(strip)
+    for column from 0 <= column < p by strip:
+        width = min(strip, p - column)
         if job.in_place:
             tile = submatrix(design.whole(), row, rows, column, width)
         else:
@@ -324,6 +348,8 @@ cdef void correlate_strip(
     cdef double* out = job.out + lane * p * count + column
     cdef bint in_place = not job.squares and design.reads_in_place(column, width, MILD_OFFSET)
     cdef Matrix tile
+    if in_place and design.by_rows:
+        depth = depth // DEPTH_BY_ROWS * lines_at_once(DEPTH_BY_ROWS)
     if job.squares:
         clear(width, job.squares + lane * p + column)
     for row from top <= row < bottom by depth:

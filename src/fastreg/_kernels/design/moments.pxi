@@ -5,6 +5,7 @@ cimport cython
 cdef enum:
     SHALLOW_BLOCK = 64  # rows at a time for `gemm` on panels; twice that where the sums outgrow the cache
     DEEP_BLOCK = 256  # rows at a time for `syrk`
+    CACHED_WIDTH = 160  # up to here a deep block stays in cache; loading one reads a column-major X in longer runs
     KERNEL_WIDTH = 4  # BLAS takes longer over a ragged edge than over columns of zeros
     SHARED_BLOCK = 1024  # rows at a time when the threads share one block
 
@@ -15,7 +16,8 @@ cdef struct MomentsJob:
     const double* scales  # NULL, unless the sum runs over the columns of X, each times its scale
     Py_ssize_t length  # of the sum
     Py_ssize_t width  # of a lane's block, before zeros pad it
-    Py_ssize_t n_lanes, depth
+    Py_ssize_t n_lanes
+    Py_ssize_t depth, slab  # the rows that are loaded at once, and multiplied at once
     Square sums  # the lanes' matrices, one after another
     Matrix block  # the block that all threads share, and its first row
     Py_ssize_t row
@@ -49,9 +51,9 @@ cdef void load_rows(MomentsJob* job, Py_ssize_t row, Matrix block) noexcept nogi
 
 cdef void sum_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogil:
     cdef MomentsJob* job = <MomentsJob*>context
-    cdef Py_ssize_t row, n = job.length
+    cdef Py_ssize_t row, first, n = job.length
     cdef Py_ssize_t top = n * lane // job.n_lanes, bottom = n * (lane + 1) // job.n_lanes
-    cdef Matrix block = job.block
+    cdef Matrix slab, block = job.block
     cdef double* sums = job.sums.data + lane * block.columns * job.sums.stride
     block.data = worker.scratch.data
     if job.width < block.columns:
@@ -59,7 +61,9 @@ cdef void sum_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogi
     for row from top <= row < bottom by job.depth:
         block.rows = min(job.depth, bottom - row)
         load_rows(job, row, submatrix(block, 0, block.rows, 0, job.width))
-        multiply_self(block, row > top, sums, job.sums.stride)
+        for first from 0 <= first < block.rows by job.slab:
+            slab = submatrix(block, first, min(job.slab, block.rows - first), 0, block.columns)
+            multiply_self(slab, row + first > top, sums, job.sums.stride)
         if (row - top) % SHARED_BLOCK == 0 and is_stopped(worker):
             return
 
@@ -100,7 +104,8 @@ cdef int sum_products(MomentsJob* job, Square out, Arena arena, Team team) excep
     job.width, job.block.columns = width, blocks_in(width, KERNEL_WIDTH) * KERNEL_WIDTH if width > THIN else width
     job.sums = Square(arena.take(job.n_lanes * job.block.columns * padded(width)), padded(width))
     job.block.by_rows = job.block.by_rows and width > THIN or suits_panels(width)
-    cdef Py_ssize_t depth = SHALLOW_BLOCK * (1 + (width > 320)) if suits_panels(width) else DEEP_BLOCK
+    job.slab = SHALLOW_BLOCK * (1 + (width > 320)) if suits_panels(width) else DEEP_BLOCK
+    cdef Py_ssize_t depth = DEEP_BLOCK if width <= CACHED_WIDTH else job.slab
     team.run(sum_lane, job, job.n_lanes, seconds, shape_block(job, depth))
     add_triangles(job.sums, job.n_lanes, job.block.columns, job.sums)
     add_triangles(job.sums, 1, width, out)

@@ -105,9 +105,7 @@ cdef int cross_sparse(
         for j in frequent.order[:frequent.n_frequent]:
             columns[j].count = 0
         cross_slab(&job, &entries, arena, team)
-    for j in range(first):
-        for i in range(first, size):
-            gram.data[i * gram.stride + j] = gram.data[j * gram.stride + i]
+    turn(first, size - first, gram.data + first, gram.stride, gram.data + first * gram.stride, gram.stride)
     mirror_columns(team, gram, first, size)
     if frequent.n_frequent:
         cross_frequent(&frequent, design.weight, gram, arena, team)
