@@ -10,7 +10,7 @@ cdef double MARGIN_FOR_GROWTH = 0.2
 cdef double DROP_MARGIN = 0.08  # drop a column expected to stay this much further off
 cdef double WORTH_DROPPING = 0.25  # the share of the working set that pays for closing it up
 cdef double QUOTA = 2.0  # columns admitted at once, for each that is non-zero
-cdef double LEAST_QUOTA = 48
+cdef double LEAST_SUPPORT = 24  # that the quota goes by
 cdef double LAG = 0.75  # how far through a batch the older of the two gradients behind a forecast lies
 
 
@@ -26,10 +26,11 @@ cdef class Candidates:
     cdef Py_ssize_t* found  # features
     cdef Py_ssize_t seated  # slots in use, counting those not yet joined
     cdef double last_support
+    cdef double quota  # as QUOTA, for the driver to raise
 
     def __cinit__(self, WorkingSet working):
         cdef Py_ssize_t stride = padded(working.design.n_features)
-        self.working, self.spare = working, working.arena.take(3 * stride)
+        self.working, self.quota, self.spare = working, QUOTA, working.arena.take(3 * stride)
         self.forecast, self.found = self.spare + stride, <Py_ssize_t*>self.spare + 2 * stride
 
     cdef void start_from(self, const double* gradient, double alpha) noexcept nogil:
@@ -56,7 +57,7 @@ cdef class Candidates:
         cdef double span = self.older_alpha - self.newer_alpha, support = self.working.support_size()
         cdef double reach = clip((self.newer_alpha - alpha) / span, -1, 20) if span > 0 else 0
         cdef double margin = MARGIN + MARGIN_FOR_GROWTH * clip(1 - self.last_support / (support + 1), 0, 1)
-        cdef Py_ssize_t quota = <Py_ssize_t>max(QUOTA * support, clip(p / 16.0, 16, LEAST_QUOTA))
+        cdef Py_ssize_t quota = <Py_ssize_t>(self.quota * max(support, clip(p / 32.0, 8, LEAST_SUPPORT)))
         cdef const double* newer = self.newer
         cdef const double* older = self.older
         cdef double* forecast = self.forecast
@@ -79,7 +80,7 @@ cdef class Candidates:
                 self.working.is_held(slot) or pull(unit, j, self.forecast[j]) >= alpha * unit.l1[j]
                 or pull(unit, j, self.newer[j]) >= (1 - MARGIN) * self.newer_alpha * unit.l1[j]
             )
-        if size - kept >= max(WORTH_DROPPING * size, LEAST_QUOTA / 2):
+        if size - kept >= max(WORTH_DROPPING * size, LEAST_SUPPORT):
             self.working.shrink(self.found, kept)
             self.seated = kept
 

@@ -5,6 +5,8 @@ cimport cython
 from libc.math cimport ceil, log, pow
 
 cdef double BATCH_SPAN = 0.55  # a batch's last alpha, as a share of the alpha before its first
+cdef double LONG_STRIDE = 0.2, LONG_QUOTA = 6  # between stones, for a sparse design that is not crowded
+cdef double CROWDED = 0.5  # columns for each row
 cdef double STONE_FLOOR = 1e-8  # the last stone, as a share of the first alpha
 cdef double STONE_TOLERANCE = 3e-3  # the gap to reach, as a share of y @ y
 cdef double SCOUT_TOLERANCE = 1e-3  # likewise, for the last look ahead of a large solve, which takes all its rounds
@@ -136,25 +138,38 @@ cdef class PathSolver:
 
     cdef int approach(self, double alpha) except -1 nogil:
         """Cross on stepping stones to just above a distant alpha. Return whether the path can go on."""
-        cdef double distance = max(alpha / self.reached, STONE_FLOOR)
+        cdef double stone, ahead, count = 0, most = min(<Py_ssize_t>MOST_STONES, self.most_rounds)
+        cdef double last = max(alpha, STONE_FLOOR * self.reached)
         if self.inner.wants_rows():
             return False
-        if self.working.design.n_features <= FEW_FEATURES or not alpha < self.inner.stones.ratio * self.reached:
+        self.candidates.quota = QUOTA
+        if self.working.design.n_features <= FEW_FEATURES:
             return True
-        cdef Py_ssize_t count = <Py_ssize_t>min(ceil(log(distance) / log(self.inner.stones.ratio)), <double>MOST_STONES)
-        count = min(count, self.most_rounds)
-        for _ in range(count - 1):
-            if not self.step_on(self.reached * pow(distance, 1.0 / count), STONE_TOLERANCE, self.inner.stones.rounds):
+        while alpha < self.inner.stones.ratio * self.reached:
+            ahead = min(ceil(log(last / self.reached) / log(self.stride(last))), most - count)
+            if not ahead > 1:
+                break
+            stone, count = self.reached * pow(last / self.reached, 1 / ahead), count + 1
+            if not self.step_on(stone, STONE_TOLERANCE, self.inner.stones.rounds):
                 return False
         # Sweeps would have to start over for each column found late, so find them all before going far.
-        for _ in range(0 if count == 1 or self.inner.uses_gram else self.inner.stones.at_end):
+        for _ in range(0 if not count or self.inner.uses_gram else self.inner.stones.at_end):
             if not self.step_on(alpha, STONE_TOLERANCE, self.inner.stones.rounds):
                 return False
             if self.candidates.find_outsiders(self.gradient, alpha) <= FEW_LATE * self.working.support_size():
                 break
-        if count > 1 and not self.inner.uses_gram and self.working.support_size() > EXACT_SUPPORT:
+        if count and not self.inner.uses_gram and self.working.support_size() > EXACT_SUPPORT:
             return self.step_on(alpha, SCOUT_TOLERANCE, self.most_rounds)
         return True
+
+    cdef double stride(self, double alpha) noexcept nogil:
+        """The next stone's ratio. Sparse columns hardly disturb each other while they are fewer than the rows."""
+        cdef bint is_long = self.working.design.is_sparse and (
+            self.working.chosen.size
+            + self.candidates.find_outsiders(self.gradient, max(alpha, LONG_STRIDE * self.reached))
+        ) < CROWDED * self.working.design.n_rows
+        self.candidates.quota = LONG_QUOTA if is_long else QUOTA
+        return LONG_STRIDE if is_long else self.inner.stones.ratio
 
     cdef int step_on(self, double stone, double tolerance, Py_ssize_t rounds) except -1 nogil:
         if not self.choose_columns(stone, stone):
