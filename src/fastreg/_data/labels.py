@@ -19,7 +19,7 @@ def as_labels(y: Data, n_rows: int) -> NDArray[Any]:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     refuse_dask(y, "y")
     labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
-    if labels.ndim != 2 or labels.shape[1] < 2:
+    if not (labels.ndim == 1 or (labels.ndim == 2 and labels.shape[1] > 1)):
         labels = column_or_1d(labels, warn=True)
     if len(labels) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}.")
@@ -34,8 +34,8 @@ def as_labels(y: Data, n_rows: int) -> NDArray[Any]:
         refuse_values(labels if labels.ndim == 1 else np.abs(labels).max(axis=1), "y")
     if labels.ndim == 2 and not np.isin(labels, (0, 1)).all():
         raise ValueError("Unknown label type: a y of several columns is multilabel, and must hold only 0 and 1.")
-    if labels.dtype.kind not in "biuU":
-        check_classification_targets(labels)
+    if labels.dtype.kind not in "biuUO" and not (labels.dtype.kind == "f" and (labels == np.floor(labels)).all()):
+        check_classification_targets(labels)  # which takes as long as a small fit
     return labels
 
 
