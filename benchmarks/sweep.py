@@ -25,6 +25,7 @@ from contests import Contest, same_result
 from inputs import classes, regression
 
 PATIENCE = 1  # seconds for one run, after which a peer is not asked for more accuracy
+CLOSE, MORE_ROUNDS = 2.5, 4  # under this ratio the two take more turns, so that a passing load decides nothing
 TINY, SMALL, THIN = (50, 3, "C"), (1000, 30, "C"), (5_000_000, 3, "C")
 TALL = [(100_000, 100, form) for form in ("C", "F", "C32", "F32", "frame")]
 SQUARISH = [(300, 300, "C"), (2000, 500, "F")]
@@ -172,15 +173,18 @@ def run_cell(name, shape, data):
     contest = CALLS[name][0](*data)
     with threadpool_limits(1 if "one thread" in name else None):
         peers = [
-            (shortest(call), is_equal, peer)
+            (shortest(call), is_equal, peer, call)
             for peer in contest.peers
             for call, is_equal in [contest.tuned(peer, PATIENCE)]
         ]
-        ours = shortest(contest.ours)
-    theirs, is_equal, peer = min([entry for entry in peers if entry[1] or entry[0] > PATIENCE / 2] or peers)
-    ratio = f"{'' if is_equal else '>'}{theirs / ours:.1f}x"
-    print(f"{name:24}{'{:,} x {:,} {}'.format(*shape):27}{1e3 * ours:10.3f} ms{ratio:>9}  {peer}", flush=True)
-    return theirs / ours
+        theirs, is_equal, peer, call = min([entry for entry in peers if entry[1] or entry[0] > PATIENCE / 2] or peers)
+        rounds = [(theirs, shortest(contest.ours))]
+        if theirs < CLOSE * rounds[0][1]:
+            rounds += [(shortest(call), shortest(contest.ours)) for _ in range(MORE_ROUNDS)]
+    ratio, ours = np.median([theirs / ours for theirs, ours in rounds]), np.median(rounds, axis=0)[1]
+    shown = f"{'' if is_equal else '>'}{ratio:.1f}x"
+    print(f"{name:24}{'{:,} x {:,} {}'.format(*shape):27}{1e3 * ours:10.3f} ms{shown:>9}  {peer}", flush=True)
+    return ratio
 
 
 def draw(ratios, file):
