@@ -12,7 +12,7 @@ from .._typing import Floats, Indices, Matrix
 # A sparse column is centred explicitly once its raw sum of squares is this many times its centred one. It is then
 # all but full, and centring it lazily would lose more than two digits.
 HEAVY_OFFSET = 100
-SUMMED_BY_ROWS = 1500  # columns of a sparse X, up to which their Gram matrix stays in cache
+SUMMED_BY_ROWS = 600  # columns of a CSR matrix, up to which their Gram matrix stays in cache
 
 
 @dataclass(slots=True)
@@ -37,11 +37,10 @@ class Rows:
     def dense_design(self, X: Matrix) -> core.DenseDesign:
         return core.DenseDesign(X, self.root_weights, self.centred, self.typical)
 
-    def summed_design(self, X: Matrix, team: core.Team) -> core.DenseDesign | core.SparseRows:
+    def summed_design(self, X: Matrix) -> core.DenseDesign | core.SparseRows:
         """A design for `core.comoments`, of an X that `is_summed_by_rows`."""
         if isinstance(X, np.ndarray):
             return self.dense_design(X)
-        X = by_columns(X.T, team).T if X.format == "csc" else X
         return core.SparseRows(*kernel_arrays(X), X.shape[1], self.root_weights, self.centred, self.typical)
 
     def described_design(self, X: Matrix, targets: Floats, team: core.Team) -> tuple[core.Design, Floats]:
@@ -67,12 +66,12 @@ class Rows:
     def sparse_design(self, X: Matrix) -> core.SparseDesign:
         values, rows, starts = kernel_arrays(X)
         with np.errstate(invalid="ignore"):
-            values = values if self.root_weights is None else values * self.root_weights[rows]
+            values = values if self.root_weights is None else values * self.root_weights.take(rows)
         return core.SparseDesign(values, rows, starts, X.shape[0], self.root_weights, self.centred)
 
 
 def is_summed_by_rows(X: Matrix) -> bool:
-    return isinstance(X, np.ndarray) or X.shape[1] <= SUMMED_BY_ROWS
+    return isinstance(X, np.ndarray) or (X.format == "csr" and X.shape[1] <= SUMMED_BY_ROWS)
 
 
 def kernel_arrays(X: Matrix) -> tuple[Floats, NDArray[np.int32], Indices]:

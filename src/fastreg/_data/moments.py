@@ -63,7 +63,7 @@ def sum_rows(sample: Sample, rows: slice | Indices, team: core.Team) -> Moments:
 def _sum_all(sample: Sample, team: core.Team) -> Moments:
     targets = sample.rows.dense_design(sample.Y)
     if is_summed_by_rows(sample.X):
-        summed = sample.rows.summed_design(sample.X, team)
+        summed = sample.rows.summed_design(sample.X)
         design: core.Design = summed
         products = core.comoments(summed, targets, team)
     else:

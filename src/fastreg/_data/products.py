@@ -15,6 +15,7 @@ from .columns import as_fitted_matrix
 from .designs import stored_design
 
 BLOCK_CELLS = 1 << 18
+UNLIMITED_ENTRIES = 16  # a sparse product needs no limit on BLAS, so it counts as a job this many times smaller
 COMPRESSED = {sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix}
 
 
@@ -32,7 +33,7 @@ def _multiply_stored(X: Matrix, vectors: Floats) -> Floats | None:
     shape, size = X.shape, X.data.size
     if shape[1:] != vectors.shape[1:] or not 0 < shape[0] <= LONGEST_AXIS or (len(vectors) > 2 and size > shape[1]):
         return None
-    with thread_team(size) as team:
+    with thread_team(size // UNLIMITED_ENTRIES) as team:
         return core.multiply_stored(X.data, X.indices, X.indptr, shape[0], X.format == "csr", vectors, team)
 
 

@@ -112,12 +112,10 @@ class RowRegression(Regression):
             self.is_rough = is_single and is_refined_cheaply and _suits_rough_gram(n, p)
             wants_gram = p <= NARROW if wants_gram is None else wants_gram
         else:
-            wants_gram = sample.size <= SHORT_ROW * n and (
-                sample.X.format == "csr" if wants_gram is None else wants_gram
-            )
-        wants_gram = wants_gram and self._sums_rows and sample.n_targets <= FEW_TARGETS
+            wants_gram = wants_gram is not False and sample.size <= SHORT_ROW * n and is_summed_by_rows(sample.X)
+        wants_gram = wants_gram and p * p <= sample.size and sample.n_targets <= FEW_TARGETS
         if wants_gram and not self.is_rough:
-            summed = sample.rows.summed_design(sample.X, team)
+            summed = sample.rows.summed_design(sample.X)
             read: core.Design = summed
             joint = core.comoments(summed, targets, team)
             self.target_squares = joint.diagonal()[p:].copy()
@@ -144,11 +142,6 @@ class RowRegression(Regression):
     @cached_property
     def source(self) -> core.Design:
         return self.sample.rows.described_design(self.sample.X, np.empty((0, self.n_rows)), self.team)[0]
-
-    @property
-    def _sums_rows(self) -> bool:
-        """Whether one pass over the rows is the way to their Gram matrix."""
-        return self.n_features**2 <= self.sample.size and is_summed_by_rows(self.sample.X)
 
     @cached_property
     def target_values(self) -> Floats:
@@ -185,11 +178,7 @@ class RowRegression(Regression):
         if self.is_rough and self.design.has_rows:
             self._sum_roughly(None)
         if not isinstance(self.design, core.GramDesign):
-            if self._sums_rows and not self.is_dense:
-                gram = core.comoments(self.sample.rows.summed_design(self.sample.X, self.team), None, self.team)
-            else:
-                gram = self.source.gram(self.team)
-            self.design = core.GramDesign(gram, self.n_rows)
+            self.design = core.GramDesign(self.source.gram(self.team), self.n_rows)
         return self.design.array
 
     def row_gram(self, scales: Floats) -> Floats:

@@ -45,6 +45,7 @@ cdef class PathSolver:
 
     cdef const double* gradient  # of every feature, at the working set's coefficients
     cdef double reached  # the alpha for which those are about optimal
+    cdef bint is_scouted  # so that the support's size is about known
     cdef Py_ssize_t done  # alphas accepted
     # Why the next alpha was turned down, if it was:
     cdef bint lacks_columns, lacks_finish
@@ -158,7 +159,10 @@ cdef class PathSolver:
                 return False
             if self.candidates.find_outsiders(self.gradient, alpha) <= FEW_LATE * self.working.support_size():
                 break
-        if count and not self.inner.uses_gram and self.working.support_size() > EXACT_SUPPORT:
+        if count and not self.inner.uses_gram and (
+            self.working.support_size() + self.candidates.find_outsiders(self.gradient, alpha) > EXACT_SUPPORT
+        ):
+            self.is_scouted = True
             return self.step_on(alpha, SCOUT_TOLERANCE, self.most_rounds)
         return True
 
@@ -186,7 +190,8 @@ cdef class PathSolver:
         cdef bint is_small = self.working.support_size() <= EXACT_SUPPORT
         if not self.choose_columns(alphas[0], alphas[count - 1]):
             return False
-        cdef bint exact = self.lacks_finish or is_small and (count > 1 or self.working.chosen.size <= LIKELY_EXACT)
+        cdef bint stays_small = count > 1 or self.is_scouted or self.working.chosen.size <= LIKELY_EXACT
+        cdef bint exact = self.lacks_finish or is_small and stays_small
         self.open_batch(count)
         self.solve_batch(
             alphas, self.goal * pow(0.25, self.retries), self.most_rounds - self.trace.rounds[self.done],
