@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._data.arrays import as_matrix, as_numbers, as_weights, has_no_rows, is_dask
 from ._data.columns import as_fitted_matrix, check_columns, check_width, feature_names, remember_columns
 from ._data.designs import Rows, stored_design
+from ._data.kept import drop_empty_columns
 from ._data.moments import Moments
 from ._data.partitions import add_up, lazy_on_dask, reduce_partitions
 from ._data.products import refuse_matrix
@@ -192,17 +193,19 @@ def _measure_chunk(with_mean: bool, X: Data, sample_weight: Data) -> Moments | N
 
 
 def _measure(matrix: Matrix, weights: Floats | None, source: Data, team: core.Team) -> Moments:
-    n, p = matrix.shape
+    (n, p), (matrix, kept) = matrix.shape, drop_empty_columns(matrix, team)
     is_split = weights is None and isinstance(matrix, np.ndarray) and p < 32
     total = None
     for start in range(0, n, SUMMED_ROWS if is_split else n):
         block = matrix[start : start + SUMMED_ROWS] if is_split else matrix
         rows = Rows.weigh(block.shape[0], weights, centred=True)
         design = rows.described_design(block, np.empty((0, block.shape[0])), team)[0]
-        check_squares(matrix, design.squares, "X", source)
-        check_underflow(design.squares, design.sums, "X", source)
-        squares = np.maximum(design.squares, 0) * rows.unit
-        moments = Moments(block.shape[0], design.weight * rows.unit, design.shift, design.offset, squares)
+        check_squares(matrix, design.squares, "X", source, kept)
+        check_underflow(design.squares, design.sums, "X", source, kept)
+        shift, offset, squares = map(
+            kept.widen, (design.shift, design.offset, np.maximum(design.squares, 0) * rows.unit)
+        )
+        moments = Moments(block.shape[0], design.weight * rows.unit, shift, offset, squares)
         total = moments if total is None else total + moments
     assert total is not None
     return total

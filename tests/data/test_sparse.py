@@ -109,7 +109,7 @@ def test_a_growing_gram_matrix_with_frequent_columns(shape, weights):
     rng, (n, p) = np.random.default_rng(0), shape
     cells = rng.random(shape) * (rng.random(shape) < rng.permutation(np.minimum(8 / np.arange(1, p + 1), 0.9)))
     y, weights = cells @ rng.standard_normal(p) ** 3 + rng.standard_normal(n), rng.random(n) if weights else None
-    wide = sparse.hstack([sparse.csc_array(cells), sparse.csc_array((n, n))], format="csc")  # so never summed whole
+    wide = sparse.hstack([sparse.csc_array(cells), 1e-9 * sparse.eye_array(n)], format="csc")  # so never summed whole
     expected = regularization_path(Lasso(), cells, y, alphas=20, sample_weight=weights)
     found = regularization_path(Lasso(), wide, y, alphas=expected.alphas, sample_weight=weights)
     assert_allclose(found.coefs[:, :p], expected.coefs, atol=1e-10)

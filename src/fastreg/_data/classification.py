@@ -33,7 +33,7 @@ class Classification(RowRegression):
         self.null_curvature = shares @ (1 - shares) / count
         outputs = np.arange(count == 2, count)
         sample.Y = ((labels.codes == outputs[:, None]) - shares[outputs, None]).T
-        super().__init__(sample, team, wants_gram=False)
+        super().__init__(sample.compact(team), team, wants_gram=False)
         self.target_means = np.zeros(len(outputs))
 
     def with_matrix(self, X: Floats) -> Classification:

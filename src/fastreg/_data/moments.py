@@ -9,6 +9,7 @@ from .._kernels import core
 from .._saving import record
 from .._typing import Floats, Indices
 from .designs import is_summed_by_rows
+from .kept import Kept
 from .regression import Regression, RowRegression
 from .sample import Sample
 
@@ -93,6 +94,7 @@ class MomentRegression(Regression):
         if not centred:
             products, means = products + moments.weight * np.outer(means, means), np.zeros_like(means)
         self.moments, self.team, self.n_rows, self.n_features = moments, team, moments.n_rows, p
+        self.kept = Kept(p)
         self.weight, self.unit, self.means, self.target_means = moments.weight, 1.0, means[:p], means[p:]
         self.design = core.GramDesign(products[:p, :p], moments.n_rows)
         self.squares, self.target_squares = self.design.squares, products.diagonal()[p:]

@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 from .._kernels import BUILD, core
 from .._typing import Floats, Indices
 from .designs import Rows, by_columns, is_summed_by_rows
+from .kept import Kept
 from .sample import Sample
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -54,6 +55,7 @@ class Regression:
     correlations: Floats  # A.T @ y, of shape (targets, features)
     target_squares: Floats
     target_means: Floats
+    kept: Kept  # of the caller's features
     has_doubts = False  # its rows were made up from moments that had lost digits
     is_rough = False  # its Gram matrices are summed in float32, so a solution must be refined against the rows
 
@@ -100,7 +102,7 @@ class RowRegression(Regression):
     def __init__(
         self, sample: Sample, team: core.Team, wants_gram: bool | None = None, is_single: bool = False
     ) -> None:
-        self.sample, self.team, self.unit = sample, team, sample.rows.unit
+        self.sample, self.team, self.unit, self.kept = sample, team, sample.rows.unit, sample.kept
         self.n_rows, self.n_features = n, p = sample.X.shape
         self.is_dense = isinstance(sample.X, np.ndarray)
         self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size

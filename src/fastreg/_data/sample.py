@@ -4,12 +4,15 @@ from copy import copy
 
 import numpy as np
 
+from .._kernels import core
 from .._typing import Data, Floats, Indices, Matrix
 from .arrays import as_matrix, as_targets, as_weights, column_of, describe_column, refuse_values
 from .designs import Rows
+from .kept import Kept, drop_empty_columns
 
 LARGEST_SQUARE = 1e290  # leaves room for the sums and products that the solvers form
 LEAST_SQUARE = 1e-290
+ALL = Kept(0)  # the targets, which keep their places
 NO_TARGETS = sentinel("NO_TARGETS")
 
 
@@ -20,6 +23,7 @@ class Sample:
         self.sources = {"X": X, "y": y}
         self.X: Matrix = as_matrix(X)
         self.n_rows, self.n_features = self.X.shape
+        self.kept = Kept(self.n_features)
         targets = np.empty((self.n_rows, 0)) if y is NO_TARGETS else as_targets(y, self.n_rows)
         self.is_flat = targets.ndim == 1
         self.Y = targets[:, None] if self.is_flat else targets
@@ -45,8 +49,8 @@ class Sample:
         """Whether there are more columns than rows, counting a row of weight w as w rows, and at least as one."""
         roots = self.rows.root_weights
         if roots is None:
-            return self.n_rows < self.n_features
-        return np.maximum(roots[roots > 0] ** 2 * self.rows.unit, 1).sum().round() < self.n_features
+            return self.n_rows < self.kept.width
+        return bool(np.maximum(roots[roots > 0] ** 2 * self.rows.unit, 1).sum().round() < self.kept.width)
 
     def reweighted(self, weights: Floats | None, centred: bool) -> Sample:
         """The same data, not copied, with other weights."""
@@ -68,7 +72,16 @@ class Sample:
 
     def with_matrix(self, X: Matrix) -> Sample:
         other = copy(self)
-        other.X, other.n_features = X, X.shape[1]
+        other.X, other.n_features, other.kept = X, X.shape[1], Kept(X.shape[1])
+        return other
+
+    def compact(self, team: core.Team) -> Sample:
+        """The same data, without a sparse X's empty columns."""
+        if isinstance(self.X, np.ndarray):
+            return self
+        X, kept = drop_empty_columns(self.X, team)
+        other = self.with_matrix(X)
+        other.kept = kept
         return other
 
     def by_rows(self) -> Sample:
@@ -76,21 +89,22 @@ class Sample:
         return self.with_matrix(self.X.tocsr())
 
     def check_squares(self, name: str, squares: Floats) -> None:
-        check_squares(self.X if name == "X" else self.Y, squares, name, self.sources[name])
+        matrix, kept = (self.X, self.kept) if name == "X" else (self.Y, ALL)
+        check_squares(matrix, squares, name, self.sources[name], kept)
 
     def check_underflow(self, name: str, squares: Floats, sums: Floats) -> None:
-        check_underflow(squares, sums, name, self.sources[name])
+        check_underflow(squares, sums, name, self.sources[name], self.kept if name == "X" else ALL)
 
 
-def check_squares(matrix: Matrix, squares: Floats, name: str, source: Data) -> None:
+def check_squares(matrix: Matrix, squares: Floats, name: str, source: Data, kept: Kept = ALL) -> None:
     """A column's sum of squares is finite only if all its values are. `source` is the caller's form of the matrix."""
     if not squares[squares.argmax()] < LARGEST_SQUARE:  # a quarter of the time of `max`, on a short vector
         position = int(np.argmin(squares < LARGEST_SQUARE))
-        refuse_values(column_of(matrix, position), describe_column(name, source, position))
+        refuse_values(column_of(matrix, position), describe_column(name, source, kept.among_given(position)))
 
 
-def check_underflow(squares: Floats, sums: Floats, name: str, source: Data) -> None:
+def check_underflow(squares: Floats, sums: Floats, name: str, source: Data, kept: Kept = ALL) -> None:
     """Refuse a column that varies, but so little that its squares vanish."""
     if squares[squares.argmin()] < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
-        where = describe_column(name, source, int(tiny.argmax()))
+        where = describe_column(name, source, kept.among_given(int(tiny.argmax())))
         raise ValueError(f"{where} has values so small that their squares underflow float64. Rescale it.")

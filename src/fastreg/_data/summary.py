@@ -90,7 +90,7 @@ def solve_whole[Result](
 ) -> Result:
     """Act on the problem of all rows. The options are a `RowRegression`'s."""
     if isinstance(data, Sample):
-        return action(RowRegression(data, team, wants_gram, is_single))
+        return action(RowRegression(data.compact(team), team, wants_gram, is_single))
     problem = data.problem(add_up(data.parts), team)
     try:
         return action(problem)

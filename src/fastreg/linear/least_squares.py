@@ -98,9 +98,10 @@ class PenalizedRegressor(LinearRegressor, ABC):
 
     def _solve(self, alphas: list[float], stopping: Stopping, starts: Floats | None, problem: Regression) -> Fitted:
         penalty = self._penalty(problem)
-        coefs, gaps, rounds = solve(problem, penalty, alphas, stopping, starts)
+        coefs, gaps, rounds = solve(problem, penalty, alphas, stopping, problem.kept.narrow(starts))
         intercepts = problem.target_means - coefs.dot(problem.means)
-        return Fitted(coefs, intercepts, gaps * penalty.objective_unit, rounds, problem.deviations)
+        gaps = gaps * penalty.objective_unit
+        return Fitted(problem.kept.widen(coefs), intercepts, gaps, rounds, problem.kept.widen(problem.deviations))
 
     def _landmarks(self, problem: Regression, is_wide: bool) -> Landmarks:
         penalty, stopping = self._penalty(problem), self._check_parameters()
@@ -129,7 +130,7 @@ class PenalizedRegressor(LinearRegressor, ABC):
 
     def _solve_path(self, problem: Regression, alphas: Floats, starts: Floats | None) -> Path:
         penalty = self._penalty(problem)
-        solutions = solve_path(problem, penalty, alphas, self._check_parameters(), starts)
+        solutions = solve_path(problem, penalty, alphas, self._check_parameters(), problem.kept.narrow(starts))
         return build_path(problem, penalty, alphas, solutions)
 
 
@@ -138,13 +139,13 @@ def build_path(problem: Regression, penalty: Penalty, alphas: Floats, solutions:
     features = all_features(solutions)
     return Path(
         alphas=alphas,
-        features=features,
+        features=problem.kept.among_given(features),
         values=by_output([found.on_features(features).T for found in solutions]),
         intercepts=by_output([problem.intercepts(k, found.features, found.coefs) for k, found in enumerate(solutions)]),
         dual_gaps=by_output([found.gaps * penalty.objective_unit for found in solutions]),
         n_iters=by_output([np.maximum(found.rounds, 1) for found in solutions]),
         deviations=problem.deviations[features],
-        n_features=problem.n_features,
+        n_features=problem.kept.width,
     )
 
 

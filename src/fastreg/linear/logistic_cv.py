@@ -151,7 +151,8 @@ class LogisticRegressionCV(LinearClassifier, CrossValidated):
                 alpha, l1_ratio, start = best.alphas[index], best.model._l1_ratio(), fitted_at(best.path, index)
                 fitted = fitted_at(best.model._solve_path(folds.whole, np.array([alpha]), start, is_exact=True), 0)
             else:
-                fitted, alpha, l1_ratio = _mean_of_best(trials, folds.whole.deviations, self._has_Cs())
+                deviations = folds.whole.kept.widen(folds.whole.deviations)
+                fitted, alpha, l1_ratio = _mean_of_best(trials, deviations, self._has_Cs())
         self._keep_choice(choice, ("log loss", -1))
         self._adopt(fitted, labels.classes, names)
         self.path_ = finish_path(best.path, len(labels.classes) == 2, names)

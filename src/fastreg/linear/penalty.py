@@ -57,17 +57,20 @@ def check_shared_options(model: Any) -> Stopping:
 
 def build_penalty(model: Any, problem: Regression, l1_ratio: float, strength: float, objective_unit: float) -> Penalty:
     """The penalty for a model's shared options. `strength` converts its alpha to the design's units."""
-    p = problem.n_features
-    table = np.empty((4, p))
-    low, high = _check_bounds(model.bounds, p)
-    table[2], table[3] = 0 if model.positive else low, high
+    table = np.empty((4, problem.n_features))
+    table[2], table[3] = -np.inf, np.inf
+    if model.bounds is not None:
+        table[2], table[3] = map(problem.kept.narrow, _check_bounds(model.bounds, problem.kept.width))
+    if model.positive:
+        table[2] = 0
     is_bounded = model.positive or (model.bounds is not None and bool(np.isfinite(table[2:]).any()))
     factors: Floats | float = strength
     scales: Floats | float = 1.0
     if model.penalty_factors is not None:
-        given = as_vector(model.penalty_factors, "penalty_factors", p, "feature")
+        given = as_vector(model.penalty_factors, "penalty_factors", problem.kept.width, "feature")
         if not given.min() >= 0:
             raise ValueError(f"penalty_factors must be non-negative, but one is {given.min()}.")
+        given = problem.kept.narrow(given)
         table[2:, given == np.inf] = 0
         factors = strength * np.where(given == np.inf, 1, given)
     if model.standardize:  # to penalize w * deviation is to fit standardized columns
@@ -79,9 +82,7 @@ def build_penalty(model: Any, problem: Regression, l1_ratio: float, strength: fl
     return Penalty(table, used, l1_ratio, objective_unit, is_bounded, factors * scales, scales**2)
 
 
-def _check_bounds(bounds: Any, n_features: int) -> tuple[Floats | float, Floats | float]:
-    if bounds is None:
-        return -np.inf, np.inf
+def _check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:
     try:
         low, high = bounds
     except TypeError, ValueError:

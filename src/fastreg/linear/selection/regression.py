@@ -81,7 +81,7 @@ class RowFolds(RegressionFolds):
 
     @cached_property
     def whole(self) -> RowRegression:
-        return RowRegression(self.sample, self.team)
+        return RowRegression(self.sample.compact(self.team), self.team)
 
     def act[Result](
         self, model: PenalizedRegressor, fold: int | None, team: core.Team, action: Callable[[Regression], Result]
@@ -89,7 +89,8 @@ class RowFolds(RegressionFolds):
         if fold is None:
             return action(self.whole)
         weights = self.splits[fold].training_weights(self.sample.weights, self.sample.n_rows)
-        return action(RowRegression(self.sample.reweighted(weights, self.sample.rows.centred), team, model._wants_gram))
+        sample = self.sample.reweighted(weights, self.sample.rows.centred)
+        return action(RowRegression(sample.compact(team), team, model._wants_gram))
 
     def unexplained(self, path: Path) -> Floats:
         return unexplained(self.whole, path)
@@ -177,4 +178,5 @@ class MomentFolds(RegressionFolds):
 
 def unexplained(problem: Regression, path: Path) -> Floats:
     """The residual sum of squares at a path's last two alphas, as shares of the intercept-only model's."""
-    return problem.residual_squares(coefs_at(path, slice(-2, None))).sum(axis=1) / (problem.target_squares.sum() or 1)
+    coefs = problem.kept.narrow(coefs_at(path, slice(-2, None)))
+    return problem.residual_squares(coefs).sum(axis=1) / (problem.target_squares.sum() or 1)

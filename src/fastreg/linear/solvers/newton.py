@@ -40,9 +40,10 @@ def solve_by_newton(
     problem: Classification, penalty: Penalty, alphas: Floats, stopping: Stopping, last: Fitted | None, is_exact: bool
 ) -> tuple[list[Solutions], Floats]:
     """Each output's solutions and the intercepts on centred columns. The alphas fall, and are all zero or none."""
-    start = (
-        None if last is None else Start(last.coefs, (last.intercepts + last.coefs @ problem.means) * problem.centred)
-    )
+    start = None
+    if last is not None:
+        last_coefs = problem.kept.narrow(last.coefs)
+        start = Start(last_coefs, (last.intercepts + last_coefs @ problem.means) * problem.centred)
     if alphas[0] == 0:
         penalty = replace(penalty, table=np.vstack([np.zeros_like(penalty.table[:2]), penalty.table[2:]]))
     if redundancy := Redundancy.find(problem, penalty):
