@@ -148,3 +148,10 @@ def test_the_automatic_trace_spans_the_whole_way():
 def test_bad_parameters(name, value):
     with pytest.raises(ValueError, match=name):
         Ridge(**{name: value}).fit(*basic())
+
+
+def test_wide_counts_take_few_rounds():
+    """Scaling each rare column by its own length would take five."""
+    X, y = wordlike(3000, 200_000)
+    X.data[:] = 1
+    assert Ridge(0.05).fit(X, y).n_iter_ <= 2

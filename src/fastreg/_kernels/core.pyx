@@ -25,6 +25,7 @@ include "design/rough_gram.pxi"
 include "design/subset.pxi"
 include "design/rows.pxi"
 include "design/rescale.pxi"
+include "design/diagonal.pxi"
 
 include "lasso/penalty.pxi"
 include "lasso/twins.pxi"

@@ -29,6 +29,7 @@ cdef class QuadraticModel:
     cdef bint is_smooth  # the penalty has no kinks or bounds, so a diagonal model may do
     cdef bint is_diagonal, is_coupled
     cdef bint is_shared  # one Gram matrix serves all outputs, since one each would take too much memory
+    cdef double least_square  # for the diagonal
     cdef double damping  # the least curvature of a row, as a share of the mean
     cdef Outlook outlook
     cdef bint has_swung  # since the last refresh, some row's curvature
@@ -46,6 +47,9 @@ cdef class QuadraticModel:
         self.subproblems, self.is_diagonal, self.is_coupled, self.wasted, self.crawled = [], True, False, 0, 0
         self.step_seconds, self.refresh_seconds = self.pass_seconds(), 0
         if self.is_smooth:
+            self.least_square = find_least_square(
+                self.working.chosen.size, self.working.square, self.working.unit.l2, self.working.design.n_rows
+            )
             self.is_shared = size > EXACT_SUPPORT and n_outputs * size * size > 4 * spare_cells(self.columns.base)
             self.refresh_seconds = self.gram_seconds(size) if self.suits_gram(size) else INFINITY
             self.refresh_seconds *= 1 if self.is_shared else n_outputs
@@ -158,7 +162,8 @@ cdef class QuadraticModel:
         cdef const double* coef = self.working.coef
         cdef const double* gradient = self.working.gradient
         cdef const double* square = self.working.square
-        cdef double stiffness, curvature = self.predictor.typical_curvature()
+        cdef const double* l2 = self.working.unit.l2  # the working set holds every column
+        cdef double stiffness, least = self.least_square, curvature = self.predictor.typical_curvature()
         for slot in range(self.working.chosen.size):
-            stiffness = curvature * square[slot] + FLAT * (square[slot] == 0)
+            stiffness = curvature * max(square[slot], least * l2[slot]) + FLAT * (square[slot] == 0)
             out[slot] = minimize_coordinate(&penalty, slot, gradient[slot] + stiffness * coef[slot], stiffness)

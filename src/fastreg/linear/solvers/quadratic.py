@@ -105,8 +105,12 @@ def _iterate(
     """By conjugate gradients."""
     assert isinstance(problem.source, core.SparseDesign)
     ridge, squares = alpha * penalty.l2, problem.target_squares[targets]
-    # Without a penalty, the preconditioner decides which norm is least.
-    diagonal = problem.squares + ridge if alpha else penalty.quadratic_weights(0)
+    if alpha:
+        diagonal = ridge + np.maximum(
+            problem.squares, core.least_square(problem.squares, ridge, problem.n_rows) * ridge
+        )
+    else:  # the preconditioner then decides which norm is least
+        diagonal = penalty.quadratic_weights(0)
     preconditioner = np.divide(1, diagonal, out=np.zeros_like(ridge), where=penalty.used)
     coefs = np.zeros((len(squares), problem.n_features)) if starts is None else starts.copy()
     most_steps = int(min(steps_in_all / len(squares), STEPS_A_ROUND * stopping.max_iter))
