@@ -39,18 +39,27 @@ cdef bint are_twins(
 cdef int exclude_twins(
     Design design, const Target* target, const Penalty* penalty, Py_ssize_t* slots, Arena arena
 ) except -1:
-    """Find twins with a hash table, keyed by the leading digits of each unit-length column's fingerprint."""
+    """Find twins with a hash table, keyed by the leading digits of each unit-length column's fingerprint and l1."""
     cdef Py_ssize_t j, at, p = design.n_features, size = 16
     cdef const double* prints = address(design.fingerprints)
-    cdef float key
+    cdef float[2] parts
+    cdef uint32_t[2] bits
+    cdef double scale
+    for j in range(p):
+        if penalty.l2[j] == 0:
+            break
+    else:
+        return 0
     while size < 3 * p:
         size *= 2
     cdef uint32_t* table = <uint32_t*>arena.take(size // 2 + p // 2 + 1)  # 1 + a feature, or 0
     cdef uint32_t* keys = table + size
     memset(table, 0, size * sizeof(uint32_t))
-    for j in range(p):
-        key = <float>(fabs(prints[j]) / sqrt(design.lengths[j]))
-        memcpy(keys + j, &key, sizeof(float))
+    for j in range(p):  # without l1, the columns that have one entry in the same row would all collide
+        scale = 1 / sqrt(design.lengths[j])
+        parts[0], parts[1] = <float>(scale * fabs(prints[j])), <float>(scale * penalty.l1[j])
+        memcpy(bits, parts, sizeof(bits))
+        keys[j] = bits[0] + 0x9E3779B1U * bits[1]
     for j in range(p):
         if slots[j] == EXCLUDED or penalty.l2[j] != 0:
             continue
