@@ -1,6 +1,7 @@
 """Build the kernels' designs from checked matrices."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,15 @@ from .._typing import Floats, Indices, Matrix
 # all but full, and centring it lazily would lose more than two digits.
 HEAVY_OFFSET = 100
 SUMMED_BY_ROWS = 600  # columns of a CSR matrix, up to which their Gram matrix stays in cache
+
+
+class Compressed(NamedTuple):
+    """A sparse matrix's parts, under SciPy's names. Its own constructor takes as long as a small fit's pass."""
+
+    data: Floats
+    indices: NDArray[np.integer]
+    indptr: Indices
+    shape: tuple[int, int]
 
 
 @dataclass(slots=True)
@@ -54,11 +64,8 @@ class Rows:
         with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that are not finite
             heavy = np.flatnonzero(design.weight * design.offset**2 > HEAVY_OFFSET * np.abs(design.squares))
         if heavy.size:
-            columns = X[:, heavy].toarray()
-            shift = np.median(columns[list(self.typical)], axis=0)
-            order = np.arange(X.shape[1])
-            order[heavy] = X.shape[1] + np.arange(heavy.size)
-            design = self.sparse_design(sparse.hstack([X, sparse.csc_array(columns - shift)], format="csc")[:, order])
+            X, shift = _shift_columns(X, heavy, self.typical)
+            design = self.sparse_design(X)
             correlations = design.describe(targets, team)
             design.shift[heavy] = shift
         return design, correlations
@@ -68,6 +75,21 @@ class Rows:
         with np.errstate(invalid="ignore"):
             values = values if self.root_weights is None else values * self.root_weights.take(rows)
         return core.SparseDesign(values, rows, starts, X.shape[0], self.root_weights, self.centred)
+
+
+def _shift_columns(X: Matrix, columns: Indices, typical: tuple[int, int, int]) -> tuple[Matrix, Floats]:
+    """A CSC matrix with the median of the typical rows subtracted from some columns; and those medians."""
+    cuts = X.indptr[np.add.outer(columns, [0, 1])].ravel()
+    values, rows, counts = np.split(X.data, cuts), np.split(X.indices, cuts), np.diff(X.indptr)
+    shifts = np.empty(len(columns))
+    for k, j in enumerate(columns):
+        part, cells = 2 * k + 1, np.zeros(X.shape[0])
+        cells[rows[part]] = values[part]
+        shifts[k] = sorted(cells[list(typical)])[1]
+        rows[part] = np.flatnonzero(cells != shifts[k]).astype(X.indices.dtype)
+        values[part], counts[j] = cells[rows[part]] - shifts[k], len(rows[part])
+    starts = np.cumulative_sum(counts, dtype=np.intp, include_initial=True)
+    return Compressed(np.concatenate(values), np.concatenate(rows), starts, X.shape), shifts
 
 
 def is_summed_by_rows(X: Matrix) -> bool:
