@@ -8,13 +8,18 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport strchr
 
 cdef enum:
-    LINES_A_LOOK = 4096  # for Ctrl-C
+    ENTRIES_A_LOOK = 1 << 20  # for Ctrl-C
 
 cdef object INTP = np.dtype(np.intp)
 
 cdef struct Vector:
     const void* data  # NULL, unless it is aligned, contiguous and of a kind that is read here
     bint is_long  # of 8 bytes a value, rather than 4
+
+cdef struct Run:  # of lines
+    const Py_ssize_t* starts
+    Py_ssize_t first, last
+    Py_ssize_t length  # of each
 
 cdef struct StoredJob:
     Vector values, places
@@ -82,35 +87,57 @@ cdef inline bint are_sound(
     return not faults
 
 
+cdef bint gather_lines(
+    const floating* values, const index_t* places, Run run, const double* coef, double* out
+) noexcept nogil:
+    cdef Py_ssize_t line, start
+    for line in range(run.first, run.last):
+        start = run.starts[line]
+        if not gather_line(values + start, places + start, run.starts[line + 1] - start, coef, run.length, out + line):
+            return False
+    return True
+
+
+cdef bint scatter_lines(
+    const floating* values, const index_t* places, Run run, const double* coef, double* out
+) noexcept nogil:
+    cdef Py_ssize_t start, count, stop, line = run.first
+    while line < run.last:
+        stop = line + 1
+        while coef[line] == 0 and stop < run.last and coef[stop] == 0:
+            stop += 1
+        start, count = run.starts[line], run.starts[stop] - run.starts[line]
+        if not (
+            are_sound(values + start, places + start, count, run.length) if coef[line] == 0
+            else scatter_line(values + start, places + start, count, coef[line], run.length, out)
+        ):
+            return False
+        line = stop
+    return True
+
+
 cdef bint multiply_lines(
     const floating* values, const index_t* places, const StoredJob* job, Py_ssize_t lane, Worker* worker
 ) noexcept nogil:
-    cdef Py_ssize_t k, line, stop, start, count, n = job.out.rows, length = job.line_length
-    cdef Py_ssize_t first = lane_start(job.starts, job.n_lines, lane, job.n_lanes)
+    cdef Py_ssize_t k, n = job.out.rows, first = lane_start(job.starts, job.n_lines, lane, job.n_lanes)
     cdef Py_ssize_t last = lane_start(job.starts, job.n_lines, lane + 1, job.n_lanes)
+    cdef Run run = Run(job.starts, 0, 0, job.line_length)
     cdef const double* coef
     cdef double* out
-    cdef bint is_sound = True
     for k in range(job.out.columns):
-        coef, out = job.coefs.data + k * job.coefs.stride, job.out.data + k * n
+        coef, out, run.last = job.coefs.data + k * job.coefs.stride, job.out.data + k * n, first
         if not job.by_rows:
             out += lane * n * job.out.columns
             clear(n, out)
-        line = first
-        while line < last:
-            stop = line + 1
-            while not job.by_rows and coef[line] == 0 and stop < last and coef[stop] == 0 and stop % LINES_A_LOOK:
-                stop += 1
-            start, count = job.starts[line], job.starts[stop] - job.starts[line]
-            if job.by_rows:
-                is_sound = gather_line(values + start, places + start, count, coef, length, out + line)
-            elif coef[line] == 0:
-                is_sound = are_sound(values + start, places + start, count, length)
-            else:
-                is_sound = scatter_line(values + start, places + start, count, coef[line], length, out)
-            if not is_sound or (count > LONG_COLUMN or stop % LINES_A_LOOK == 0) and is_stopped(worker):
+        while run.last < last:
+            run.first, run.last = run.last, last
+            while run.last > run.first + 1 and job.starts[run.last] - job.starts[run.first] > ENTRIES_A_LOOK:
+                run.last = (run.first + run.last) // 2
+            if not (
+                gather_lines(values, places, run, coef, out) if job.by_rows
+                else scatter_lines(values, places, run, coef, out)
+            ) or is_stopped(worker):
                 return False
-            line = stop
     return True
 
 
