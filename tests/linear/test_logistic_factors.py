@@ -35,6 +35,24 @@ def test_the_fit_is_optimal(n_classes, trouble):
     assert logistic_error(model, X, y, weights) < 1e-8
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("trouble", ["none", "scales", "zero weights", "no intercept", "factors"])
+def test_a_common_factor_is_deflated(n_classes, trouble):
+    """Without that, these take twice the rounds or more."""
+    rng = np.random.default_rng(0)
+    X = 0.4 * rng.standard_normal((700, 1500)) + rng.standard_normal((700, 1))
+    y = as_classes(X[:, :30] @ rng.standard_normal(30), n_classes)
+    weights = np.arange(700) % 4 if trouble == "zero weights" else None
+    options = {"fit_intercept": trouble != "no intercept", "standardize": trouble == "scales"}
+    if trouble == "scales":
+        X *= np.append(0, np.geomspace(1e-6, 1e6, 1499))
+    elif trouble == "factors":
+        options["penalty_factors"] = np.append(0, np.resize([0.5, 1, np.inf], 1499))
+    model = LogisticRegression(**options).fit(X, y, weights)
+    assert model.n_iter_ <= (5 if trouble == "factors" else 2)  # an unpenalized column must be optimal to rounding
+    assert logistic_error(model.set_params(tol=1e-13).fit(X, y, weights), X, y, weights) < 1e-7
+
+
 def test_it_takes_few_rounds_and_agrees_with_the_columns():
     X, y = factored(3)
     dense, by_columns = (

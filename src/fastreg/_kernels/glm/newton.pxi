@@ -10,12 +10,14 @@ cdef double RUNNING_OFF = 1e-10, RUN_OFF = 1e-14
 # after a step that was cut short, and each whole step eases that.
 cdef double DAMPING = 0.1, TIGHTENED = 3, EASED = 0.25
 cdef double EXACT_EFFORT = 4  # solving to rounding takes the steps of this many alphas
+cdef double FAR = 3e3  # a gap this many times its goal is worth a deflation
 cdef double THRIFT = 2  # on a path, steps beyond the free ones must cost this many refreshes: a fresh model saves few
 
 cdef enum:
     FREE_STEPS = 2  # that an alpha of a path needs even with a fresh model
     LONG_PATH = 5  # alphas
     NEWTON_STEPS = 6  # that any alpha may need even with the whole Hessian
+    PLAIN_STEPS = 10  # on a diagonal model, before it is deflated
     STEPS_A_ROUND = 20  # on one model
     LONGEST_CHASE = 20  # of such steps
     MOST_IDLE_STEPS = 50  # that gain nothing to speak of, and bring the gradient no nearer its goal
@@ -107,6 +109,8 @@ cdef class NewtonSolver(InnerSolver):
                 rounds, on_model = rounds + 1, 0
                 if self.model.wants_refresh():
                     self.model.refresh()
+            if steps == PLAIN_STEPS and self.model.suits_deflation() and not self.is_solved(FAR * goal, True):
+                self.model.deflate()
             self.spare_steps -= steps >= NEWTON_STEPS
             aim = 0 if self.goes_to_rounding(rough) else goal
             if self.wants_rows() or not self.step(alpha, aim) or self.is_in_vain():

@@ -25,6 +25,7 @@ cdef class QuadraticModel:
     cdef WorkingSet working
     cdef WorkingColumns columns
     cdef Predictor predictor
+    cdef Deflation deflation  # of the diagonal, or None
     cdef list subproblems  # none while it is diagonal
     cdef bint is_smooth  # the penalty has no kinks or bounds, so a diagonal model may do
     cdef bint is_diagonal, is_coupled
@@ -65,6 +66,10 @@ cdef class QuadraticModel:
             self.predictor.n_outputs > 1 and not self.is_coupled and self.working.chosen.size <= LARGEST_COUPLED
             and self.crawled > LIKELY_REFRESHES * self.coupled_seconds()
         )
+
+    cdef bint suits_deflation(self) noexcept nogil:
+        """Its products cost a sparse design more steps than they save, and its directions must be few beside X."""
+        return self.is_diagonal and not self.columns.design.is_sparse and self.predictor.n_rows >= 16 * SKETCHED
 
     cdef bint suits_gram(self, double size) noexcept nogil:
         """Whether an output of this many columns is better off with their Gram matrix than with their rows."""
@@ -107,8 +112,7 @@ cdef class QuadraticModel:
             self.subproblems.append(Subproblem(self.working, slots[None], design))
             return 0
         if self.is_shared and np.isin(np.bincount(cells % p), (0, n_outputs)).all():
-            roots = np.sqrt(sum([self.root_curvatures(k) ** 2 for k in range(n_outputs)]) / n_outputs)
-            design = reweigh_columns(self.columns.design, cells[cells < p], roots, True, self.working.team)
+            design = reweigh_columns(self.columns.design, cells[cells < p], self.mean_roots(), True, self.working.team)
             self.subproblems.append(Subproblem(self.working, slots.reshape(n_outputs, -1), design))
             return 0
         starts = cells.searchsorted(np.arange(n_outputs + 1) * p).tolist()
@@ -121,6 +125,24 @@ cdef class QuadraticModel:
                 )
                 self.subproblems.append(Subproblem(self.working, slots[None, own], design))
         return 0
+
+    cdef int deflate(self) except -1 with gil:
+        """Correct the diagonal, at the curvatures where the predictor now is and alike for all outputs."""
+        cdef Py_ssize_t j, p = self.columns.design.n_features
+        cdef double root, curvature = self.predictor.typical_curvature()
+        cdef double[::1] scales = empty(p)
+        for j in range(p):
+            root = sqrt(self.stiffness(j, curvature) + self.working.penalty.l2[j])
+            scales[j] = 1 / root if root > 0 and self.working.penalty.low[j] < self.working.penalty.high[j] else 0
+        design = reweigh_columns(self.columns.design, np.arange(p), self.mean_roots(), False, self.working.team)
+        self.deflation = Deflation(design, scales.base, self.working.team)
+        if not len(self.deflation.excess):
+            self.deflation = None
+        return 0
+
+    cdef object mean_roots(self):
+        cdef Py_ssize_t k, n_outputs = self.predictor.n_outputs
+        return np.sqrt(sum([self.root_curvatures(k) ** 2 for k in range(n_outputs)]) / n_outputs)
 
     cdef object root_curvatures(self, Py_ssize_t k):
         cdef Py_ssize_t i, n = self.predictor.n_rows
@@ -142,6 +164,8 @@ cdef class QuadraticModel:
         """The coefficients that minimize the model, by slot."""
         cdef Py_ssize_t use
         cdef Subproblem subproblem
+        if self.is_diagonal and self.deflation is not None:
+            return self.propose_deflated(out)
         if self.is_diagonal:
             with nogil:
                 self.propose_diagonally(out)
@@ -156,14 +180,31 @@ cdef class QuadraticModel:
                 self.refresh_seconds += self.setup_seconds(subproblem)
         return 0
 
+    cdef inline double stiffness(self, Py_ssize_t slot, double curvature) noexcept nogil:
+        """The loss's share of the diagonal. The working set holds every column."""
+        cdef double square = self.working.square[slot]
+        return curvature * max(square, self.least_square * self.working.unit.l2[slot]) + FLAT * (square == 0)
+
     cdef void propose_diagonally(self, double* out) noexcept nogil:
         cdef Py_ssize_t slot
         cdef Penalty penalty = self.working.penalty
         cdef const double* coef = self.working.coef
         cdef const double* gradient = self.working.gradient
-        cdef const double* square = self.working.square
-        cdef const double* l2 = self.working.unit.l2  # the working set holds every column
-        cdef double stiffness, least = self.least_square, curvature = self.predictor.typical_curvature()
+        cdef double stiffness, curvature = self.predictor.typical_curvature()
         for slot in range(self.working.chosen.size):
-            stiffness = curvature * max(square[slot], least * l2[slot]) + FLAT * (square[slot] == 0)
+            stiffness = self.stiffness(slot, curvature)
             out[slot] = minimize_coordinate(&penalty, slot, gradient[slot] + stiffness * coef[slot], stiffness)
+
+    cdef int propose_deflated(self, double* out) except -1:
+        cdef Py_ssize_t slot, size = self.working.chosen.size
+        cdef const Penalty* penalty = &self.working.penalty
+        cdef const double* coef = self.working.coef
+        steps = empty((self.predictor.n_outputs, self.columns.design.n_features))
+        cdef double* cells = address(steps)
+        for slot in range(size):
+            cells[slot] = violation(penalty, slot, coef[slot], self.working.gradient[slot])
+        steps = self.deflation.steps(steps)
+        cells = address(steps)
+        for slot in range(size):
+            out[slot] = clip(coef[slot] + cells[slot], penalty.low[slot], penalty.high[slot])
+        return 0
