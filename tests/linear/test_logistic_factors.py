@@ -53,6 +53,17 @@ def test_a_common_factor_is_deflated(n_classes, trouble):
     assert logistic_error(model.set_params(tol=1e-13).fit(X, y, weights), X, y, weights) < 1e-7
 
 
+@pytest.mark.parametrize(("n", "strength", "alpha"), [(600, 3, 30), (240, 10, 1)])
+def test_several_unpenalized_columns(store, n, strength, alpha):
+    """They must be optimal to rounding, which a diagonal model alone does not reach."""
+    rng = np.random.default_rng(0)
+    X = strength * rng.standard_normal((n, 3)) @ rng.standard_normal((3, 700)) + rng.standard_normal((n, 700))
+    y = (X[:, :3] + strength * rng.standard_normal((n, 3))).argmax(axis=1) > 0
+    model = LogisticRegression(alpha=alpha, penalty_factors=np.arange(700) >= 10).fit(store(X), y)
+    assert model.n_iter_ < 200
+    assert logistic_error(model, X, y) < 1e-4
+
+
 def test_it_takes_few_rounds_and_agrees_with_the_columns():
     X, y = factored(3)
     dense, by_columns = (

@@ -109,7 +109,7 @@ cdef class NewtonSolver(InnerSolver):
                 rounds, on_model = rounds + 1, 0
                 if self.model.wants_refresh():
                     self.model.refresh()
-            if steps == PLAIN_STEPS and self.model.suits_deflation() and not self.is_solved(FAR * goal, True):
+            if steps == PLAIN_STEPS and self.model.suits_deflation(alpha) and not self.is_solved(FAR * goal, True):
                 self.model.deflate()
             self.spare_steps -= steps >= NEWTON_STEPS
             aim = 0 if self.goes_to_rounding(rough) else goal
@@ -164,6 +164,9 @@ cdef class NewtonSolver(InnerSolver):
         self.idle += 1
         if worst < self.least_violation / 2:
             self.least_violation, self.idle = worst, 0
+        if self.model.is_diagonal and 2 * self.idle > MOST_IDLE_STEPS:  # unpenalized columns need more than a diagonal
+            self.model.leave_diagonal()
+            self.idle = 0
         return self.idle > MOST_IDLE_STEPS
 
     cdef double worst_violation(self) noexcept nogil:

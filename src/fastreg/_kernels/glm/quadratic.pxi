@@ -55,6 +55,10 @@ cdef class QuadraticModel:
             self.refresh_seconds = self.gram_seconds(size) if self.suits_gram(size) else INFINITY
             self.refresh_seconds *= 1 if self.is_shared else n_outputs
 
+    cdef void leave_diagonal(self) noexcept nogil:
+        """Go on as for a penalty with kinks, whose model needs no Gram matrix."""
+        self.is_smooth, self.is_shared, self.refresh_seconds = False, False, 0
+
     cdef bint wants_refresh(self) noexcept nogil:
         if self.is_diagonal:
             return self.wasted + LIKELY_REFRESHES * self.step_seconds >= self.refresh_seconds
@@ -67,9 +71,13 @@ cdef class QuadraticModel:
             and self.crawled > LIKELY_REFRESHES * self.coupled_seconds()
         )
 
-    cdef bint suits_deflation(self) noexcept nogil:
-        """Its products cost a sparse design more steps than they save, and its directions must be few beside X."""
-        return self.is_diagonal and not self.columns.design.is_sparse and self.predictor.n_rows >= 16 * SKETCHED
+    cdef bint suits_deflation(self, double alpha) noexcept nogil:
+        """Its products cost a sparse design more steps than they save, and its directions must be few beside X.
+
+        It knows nothing of the kinks that hold the penalized columns at zero under the STRONGEST alpha.
+        """
+        cdef bint suits_design = not self.columns.design.is_sparse and self.predictor.n_rows >= 16 * SKETCHED
+        return self.is_diagonal and suits_design and alpha < STRONGEST
 
     cdef bint suits_gram(self, double size) noexcept nogil:
         """Whether an output of this many columns is better off with their Gram matrix than with their rows."""
