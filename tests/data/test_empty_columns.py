@@ -72,7 +72,7 @@ def test_errors_name_the_callers_column(model, value, message):
     cells = CELLS.copy()
     cells[3, -1] = value
     options = {} if isinstance(model, Standardizer) else {"standardize": True}
-    with pytest.raises(ValueError, match=f"{WIDTH - 1}.*{message}"):
+    with pytest.raises(ValueError, match=f"Column {WIDTH - 1} of X .*{message}"):
         fitted(model, sparse.csr_array(cells), target(model, y), **options)
 
 

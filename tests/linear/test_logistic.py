@@ -219,6 +219,7 @@ def test_spellings_of_the_penalty():
         ({"multi_class": "ovr"}, [0, 1, 2], "OneVsRestClassifier"),
         ({}, ["a", "a", "a"], "only 1 class"),
         ({}, [0.5, 1.5, 0.1], "continuous"),
+        ({}, [0, 1e17 * np.pi, 1e300], "continuous"),
         ({}, [0, 1, np.nan], "NaN"),
         ({}, np.array(["a", None, "b"]), "None in row 1"),
     ],

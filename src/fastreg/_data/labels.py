@@ -34,8 +34,9 @@ def as_labels(y: Data, n_rows: int) -> NDArray[Any]:
         refuse_values(labels if labels.ndim == 1 else np.abs(labels).max(axis=1), "y")
     if labels.ndim == 2 and not np.isin(labels, (0, 1)).all():
         raise ValueError("Unknown label type: a y of several columns is multilabel, and must hold only 0 and 1.")
-    if labels.dtype.kind not in "biuUO" and not (labels.dtype.kind == "f" and (labels == np.floor(labels)).all()):
-        check_classification_targets(labels)  # which takes as long as a small fit
+    with np.errstate(invalid="ignore"):  # a float may be too large for an integer
+        if not (labels.dtype.kind in "biuUO" or (labels.dtype.kind == "f" and (labels == labels.astype(int)).all())):
+            check_classification_targets(labels)  # which takes as long as a small fit
     return labels
 
 

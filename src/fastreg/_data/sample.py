@@ -100,11 +100,11 @@ def check_squares(matrix: Matrix, squares: Floats, name: str, source: Data, kept
     """A column's sum of squares is finite only if all its values are. `source` is the caller's form of the matrix."""
     if not squares[squares.argmax()] < LARGEST_SQUARE:  # a quarter of the time of `max`, on a short vector
         position = int(np.argmin(squares < LARGEST_SQUARE))
-        refuse_values(column_of(matrix, position), describe_column(name, source, kept.among_given(position)))
+        refuse_values(column_of(matrix, position), describe_column(name, source, int(kept.among_given(position))))
 
 
 def check_underflow(squares: Floats, sums: Floats, name: str, source: Data, kept: Kept = ALL) -> None:
     """Refuse a column that varies, but so little that its squares vanish."""
     if squares[squares.argmin()] < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
-        where = describe_column(name, source, kept.among_given(int(tiny.argmax())))
+        where = describe_column(name, source, int(kept.among_given(tiny.argmax())))
         raise ValueError(f"{where} has values so small that their squares underflow float64. Rescale it.")
