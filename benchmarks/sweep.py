@@ -34,6 +34,7 @@ WIDE = [(200, 10_000, "C"), (100, 200_000, "F")]
 SPARSE = [(20_000, 50_000, "CSR"), (20_000, 50_000, "CSC"), (200_000, 500, "CSR")]
 OTHER_SPARSE = [(20_000, 50_000, "CSR32"), (20_000, 50_000, "CSR-int64")]
 SMALL_SPARSE = 1000, 3000, "CSC"  # on more, scikit-learn's paths take minutes
+NARROW_SPARSE, HASHED = (3000, 1400, "CSC"), (2000, 1_000_000, "CSR")
 EVERY = [TINY, SMALL, THIN, *TALL, *MIDDLE, *WIDE, *SPARSE]
 SOME = [TINY, SMALL, TALL[0], TALL[3], WIDE[0], SPARSE[0]]
 
@@ -125,7 +126,7 @@ ONE_ROW = slice(1)
 CALLS = {  # name: (how to set it up from X and y, the inputs)
     "lasso strong": (partial(contests.elastic_net, share=0.3), EVERY),
     "lasso weak": (partial(contests.elastic_net, share=0.01), EVERY),
-    "lasso one thread": (partial(contests.elastic_net, share=0.05), SOME[2:]),
+    "lasso one thread": (partial(contests.elastic_net, share=0.05), [*SOME[2:], NARROW_SPARSE]),
     "lasso weights": (weighted, SOME),
     "lasso positive": (partial(contests.elastic_net, share=0.05, positive=True), SOME),
     "lasso no intercept": (partial(contests.elastic_net, share=0.05, fit_intercept=False), SOME),
@@ -134,13 +135,13 @@ CALLS = {  # name: (how to set it up from X and y, the inputs)
     "lasso path": (partial(contests.lasso_path, eps=0.03), [*SOME[:-1], SMALL_SPARSE, MIDDLE[0]]),
     "lasso CV": (partial(contests.lasso_cv, eps=0.03), [*SOME[:-1], SMALL_SPARSE]),
     "lasso stream": (streaming, [SMALL, THIN, TALL[0], SPARSE[2]]),
-    "ridge": (partial(contests.ridge, alpha=1.0), EVERY),
+    "ridge": (partial(contests.ridge, alpha=1.0), [*EVERY, HASHED]),
     "ridge one thread": (partial(contests.ridge, alpha=1.0), SOME[2:]),
     "ridge leave-one-out": (contests.ridge_cv, [*SOME[:-1], *SQUARISH, MIDDLE[0]]),
     "ridge by descent": (partial(contests.ridge_by_descent, alpha=1.0), SOME[:3]),
-    "logistic L2": (logistic(2, 1), [*SOME, MIDDLE[0], SPARSE[2]]),
-    "logistic L1 strong": (logistic(2, 0.1, 1), [TINY, SMALL, WIDE[0], SPARSE[0]]),
-    "logistic L1 weak": (logistic(2, 10, 1), [SMALL, WIDE[0], SPARSE[0]]),
+    "logistic L2": (logistic(2, 1), [*SOME, MIDDLE[0], SPARSE[2], HASHED]),
+    "logistic L1 strong": (logistic(2, 0.1, 1), [TINY, SMALL, WIDE[0], SPARSE[0], HASHED]),
+    "logistic L1 weak": (logistic(2, 10, 1), [SMALL, WIDE[0], SPARSE[0], SMALL_SPARSE]),
     "multinomial": (logistic(5, 1), [TINY, SMALL, WIDE[0], SPARSE[0]]),
     "predict": (predicting, [*SOME, THIN, TALL[4], SPARSE[1], *OTHER_SPARSE]),
     "predict one row": (partial(predicting, rows=ONE_ROW), [SMALL, TALL[4], WIDE[0], SPARSE[0], *OTHER_SPARSE]),
