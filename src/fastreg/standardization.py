@@ -193,7 +193,8 @@ def _measure_chunk(with_mean: bool, X: Data, sample_weight: Data) -> Moments | N
 
 
 def _measure(matrix: Matrix, weights: Floats | None, source: Data, team: core.Team) -> Moments:
-    (n, p), (matrix, kept) = matrix.shape, drop_empty_columns(matrix, team)
+    n, p = matrix.shape
+    matrix, kept = drop_empty_columns(matrix, team)
     is_split = weights is None and isinstance(matrix, np.ndarray) and p < 32
     total = None
     for start in range(0, n, SUMMED_ROWS if is_split else n):
@@ -202,10 +203,8 @@ def _measure(matrix: Matrix, weights: Floats | None, source: Data, team: core.Te
         design = rows.described_design(block, np.empty((0, block.shape[0])), team)[0]
         check_squares(matrix, design.squares, "X", source, kept)
         check_underflow(design.squares, design.sums, "X", source, kept)
-        shift, offset, squares = map(
-            kept.widen, (design.shift, design.offset, np.maximum(design.squares, 0) * rows.unit)
-        )
-        moments = Moments(block.shape[0], design.weight * rows.unit, shift, offset, squares)
+        by_column = map(kept.widen, (design.shift, design.offset, np.maximum(design.squares, 0) * rows.unit))
+        moments = Moments(block.shape[0], design.weight * rows.unit, *by_column)
         total = moments if total is None else total + moments
     assert total is not None
     return total

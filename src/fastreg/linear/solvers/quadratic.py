@@ -106,9 +106,8 @@ def _iterate(
     assert isinstance(problem.source, core.SparseDesign)
     ridge, squares = alpha * penalty.l2, problem.target_squares[targets]
     if alpha:
-        diagonal = ridge + np.maximum(
-            problem.squares, core.least_square(problem.squares, ridge, problem.n_rows) * ridge
-        )
+        least = core.least_square(problem.squares, ridge, problem.n_rows)
+        diagonal = ridge + np.maximum(problem.squares, least * ridge)
     else:  # the preconditioner then decides which norm is least
         diagonal = penalty.quadratic_weights(0)
     preconditioner = np.divide(1, diagonal, out=np.zeros_like(ridge), where=penalty.used)
