@@ -60,7 +60,7 @@ def test_several_unpenalized_columns(store, n, strength, alpha):
     X = strength * rng.standard_normal((n, 3)) @ rng.standard_normal((3, 700)) + rng.standard_normal((n, 700))
     y = (X[:, :3] + strength * rng.standard_normal((n, 3))).argmax(axis=1) > 0
     model = LogisticRegression(alpha=alpha, penalty_factors=np.arange(700) >= 10).fit(store(X), y)
-    assert model.n_iter_ < 200
+    assert model.n_iter_ < model.max_iter / 2  # the count varies with rounding
     assert logistic_error(model, X, y) < 1e-4
 
 
