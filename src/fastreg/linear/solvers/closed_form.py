@@ -39,7 +39,10 @@ def solve_dual(
     problem: RowRegression, penalty: Penalty, alpha: float, targets: Indices | slice
 ) -> tuple[Floats, Floats] | None:
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
-    if not (dual := Dual.build(problem, penalty.quadratic_weights(alpha), penalty.used)):
+    weights = penalty.quadratic_weights(alpha)
+    if (even := weights.max()) == weights.min() > 0:  # in alpha, it spares K a pass and its rounding
+        weights, alpha = weights / even, alpha * even
+    if not (dual := Dual.build(problem, weights, penalty.used)):
         return None
     y = problem.target_values[targets]
     ridge = core.DualRidge(dual.rows, dual.kernel(1), alpha, y)
