@@ -8,6 +8,7 @@ include "base/memory.pxi"
 include "base/helper.pxi"
 include "base/team.pxi"
 include "base/exponential.pxi"
+include "base/turn.pxi"
 
 include "network/real.pxi"
 include "network/random.pxi"

@@ -15,7 +15,6 @@ cdef enum:
     SHORT_SUM = 7  # terms, up to which a plain loop is quicker than `gemv`
     MIRROR_BAND = 64  # rows in a task
     STREAMS = 32  # places in memory where the processor reads ahead
-    TURNED_RUN = 64  # values of a line that are transposed at once
     TILE_DEPTH = 2048  # rows between looks for Ctrl-C
 
 cdef double LEAST_SHARE = 1e-5  # seconds; smaller tasks read memory in runs too short for the prefetcher
@@ -54,25 +53,6 @@ cdef inline Matrix submatrix(
 
 cdef inline Matrix transposed(Matrix a) noexcept nogil:
     return Matrix(a.data, a.columns, a.rows, a.stride, not a.by_rows)
-
-
-cdef void turn(
-    Py_ssize_t n_lines, Py_ssize_t length, const double* lines, Py_ssize_t stride, double* out, Py_ssize_t out_stride
-) noexcept nogil:
-    """out[i * out_stride + j] = lines[j * stride + i]. Compilers make shuffles of a strip of LINE lines."""
-    cdef Py_ssize_t i, j, first, start, count, whole = n_lines - n_lines % LINE
-    cdef double[TURNED_RUN * LINE] strip
-    for start from 0 <= start < length by TURNED_RUN:
-        count = min(<Py_ssize_t>TURNED_RUN, length - start)
-        for first from 0 <= first < whole by LINE:
-            for i in range(count):
-                for j in range(LINE):
-                    strip[i * LINE + j] = lines[(first + j) * stride + start + i]
-            for i in range(count):
-                copy(LINE, strip + i * LINE, out + (start + i) * out_stride + first)
-        for j in range(whole, n_lines):
-            for i in range(start, start + count):
-                out[i * out_stride + j] = lines[j * stride + i]
 
 
 cdef void short_dots(Matrix a, const double* vector, double* out) noexcept nogil:

@@ -6,7 +6,9 @@ cdef enum:
     BLOCK_ROWS = 256  # a larger batch is taken in parts, so that scratch memory does not grow with it
     GROUP_VALUES = 512  # to read at once, where rows are short
     TRIAL_ROWS = 16  # enough to tell whether a block is mostly zero
+    GLANCED = 64  # cells, likewise for one that is nearly full
     MOST_SLOTS = 8  # blocks prepared at once, one a thread
+    CACHED_BYTES = 1 << 19  # that stay in one core's cache
 
 cdef double SPARSE_SHARE = 0.25  # of non-zeros, up to which skipping the zeros beats BLAS
 
@@ -16,6 +18,8 @@ cdef struct Block:
     Py_ssize_t start, batch_start, batch_stop  # places in the order of rows
     Py_ssize_t unusable_row  # or -1
     bint is_sparse
+    bint is_vast  # dense, and too large to stay in cache
+    bint is_unchecked  # its reader owes `usable_inputs` on each part, which brings that part into cache
     Grid dense  # in `room`, or where the source has it
     Grid room
     Compressed by_row, by_column
@@ -34,6 +38,26 @@ cdef Compressed carve_compressed(size_t* cursor, Py_ssize_t lines, Py_ssize_t en
     room.places = <int32_t*>carve(cursor, (entries + 16) * sizeof(int32_t))
     room.values = carve_reals(cursor, entries + 16)
     return room
+
+
+cdef bint usable_inputs(const Block* block, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """`all_usable`, for some columns of a dense block."""
+    cdef Grid part = corner(block.dense, 0, first)
+    cdef Py_ssize_t i, length = block.n_rows if part.by_columns else count
+    for i in range(count if part.by_columns else block.n_rows):
+        if length <= BLOCK_ROWS and length < part.stride:
+            fetch(part.data + (i + 4) * part.stride, 1, length, 0)
+        if not all_usable(length, part.data + i * part.stride):
+            return False
+    return True
+
+
+cdef bint looks_full(const Block* block, Py_ssize_t n_columns) noexcept nogil:
+    """Whether some cells across a dense block are so seldom zero that trying to compress it would be in vain."""
+    cdef Py_ssize_t i, count = 0
+    for i in range(GLANCED):
+        count += corner(block.dense, block.n_rows * i // GLANCED, n_columns * i // GLANCED).data[0] != <real>0
+    return count > 2 * SPARSE_SHARE * GLANCED
 
 
 @cython.final
@@ -104,22 +128,33 @@ cdef class Feed:
                 raise UnusableRow(block.unusable_row)
         return block
 
-    cdef void prepare(self, Block* block) noexcept nogil:
+    cdef void prepare(self, Block* block, bint may_leave_check) noexcept nogil:
         cdef Py_ssize_t i, entries = 0
-        block.unusable_row, block.is_sparse, block.by_row.starts[0] = -1, False, 0
+        block.unusable_row, block.by_row.starts[0] = -1, 0
+        block.is_sparse = block.is_vast = block.is_unchecked = False
         if self.source.starts != NULL and not self.noise.n_transforms:
             for i in range(block.n_rows):
                 entries += self.source.length(block.rows[i])
             block.is_sparse = entries <= self.sparse_length * block.n_rows
         if block.is_sparse:
             self.copy_entries(block)
-        elif self.copy_rows(block, True):
-            block.is_sparse = True
-        elif not self.borrow_rows(block):
-            block.dense = block.room
-            self.copy_rows(block, False)
+        else:
+            self.take_rows(block, may_leave_check)
         if block.is_sparse and self.needs_columns and block.unusable_row < 0:
             transpose_entries(block.by_row, block.n_rows, self.source.n_columns, block.by_column)
+
+    cdef void take_rows(self, Block* block, bint may_leave_check) noexcept nogil:
+        """Compress them if they are mostly zero. Otherwise leave them where they lie, or else copy them."""
+        cdef bint is_borrowed = self.borrow_rows(block)
+        cdef bint is_large = block.n_rows * self.n_columns * sizeof(real) > CACHED_BYTES
+        if not (is_borrowed and is_large and looks_full(block, self.n_columns)):
+            block.is_sparse = self.copy_rows(block, True)
+        if block.is_sparse:
+            return
+        block.is_vast, block.is_unchecked = is_large, is_large and is_borrowed and may_leave_check
+        if not (block.is_unchecked or is_borrowed and usable_inputs(block, 0, self.n_columns)):
+            block.dense = block.room
+            self.copy_rows(block, False)
 
     cdef void copy_entries(self, Block* block) noexcept nogil:
         cdef Compressed out = block.by_row
@@ -140,10 +175,10 @@ cdef class Feed:
                     out.values[entry] *= dropout_factor(self.noise.inputs, key, out.places[entry])
 
     cdef bint borrow_rows(self, Block* block) noexcept nogil:
-        """Leave the rows where they lie, if they are in order, usable as they are, and not to be disturbed."""
+        """Point at the rows, if they are in order, in the working precision, and not to be disturbed."""
         cdef Strided matrix = self.source.values
         cdef bint is_turned = by_columns(matrix)
-        cdef Py_ssize_t i, stride = matrix.column_step if is_turned else matrix.row_step
+        cdef Py_ssize_t stride = matrix.column_step if is_turned else matrix.row_step
         cdef Py_ssize_t length = block.n_rows if is_turned else self.source.n_columns
         if self.source.starts != NULL or self.noise.n_transforms or self.noise.inputs.threshold:
             return False
@@ -152,11 +187,6 @@ cdef class Feed:
         if not (length <= stride <= INT_MAX and are_consecutive(block.rows, block.n_rows)):
             return False
         block.dense = corner(Grid(<real*>matrix.data, stride, is_turned), block.rows[0], 0)
-        for i in range(self.source.n_columns if is_turned else block.n_rows):
-            if is_turned:
-                fetch(block.dense.data + (i + 4) * stride, 1, length, 0)
-            if not all_usable(length, block.dense.data + i * stride):
-                return False
         return True
 
     cdef bint copy_rows(self, Block* block, bint compresses) noexcept nogil:
@@ -184,7 +214,7 @@ cdef class Feed:
 
 
 cdef void prepare_block(void* feed, Py_ssize_t index, Worker* worker) noexcept nogil:
-    (<Feed>feed).prepare((<Feed>feed).slots + index)
+    (<Feed>feed).prepare((<Feed>feed).slots + index, False)
 
 
 cdef inline void disturb(Noise noise, int64_t position, Py_ssize_t size, real* sample) noexcept nogil:

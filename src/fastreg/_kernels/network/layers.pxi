@@ -1,7 +1,6 @@
 # One layer's share of backpropagation, as tasks on tiles. Each is a product, then one pass over the result in cache.
 
 cdef enum:
-    CACHED_BYTES = 1 << 19  # that stay in one core's cache
     TURNED_UNITS = 128  # of the layer above, whose weights to a panel stay in the first-level cache
     TILE_SCRATCH = (BLOCK_ROWS + 1) * 32  # doubles: a panel's share of a block, or of a gradient with its biases
 
@@ -13,6 +12,7 @@ ACTIVATIONS = {"identity": IDENTITY, "logistic": LOGISTIC, "tanh": TANH, "relu":
 cdef struct Sweep:  # one block's way through the layers
     Block* block
     Layer* layer
+    Py_ssize_t first_input, n_inputs  # the part of the layer's sums that a forward product adds
     Activation activation
     Noise noise
     bint is_flat  # the weights lie in a flat buffer
@@ -20,6 +20,7 @@ cdef struct Sweep:  # one block's way through the layers
     real* gradient  # flat, for a batch of several blocks; otherwise NULL
     void* descent  # or NULL, to leave the gradient where it is
     double* penalties  # of each tile
+    bint has_unusable  # inputs, in a block that `is_unchecked`
 
 cdef struct Patch:  # a task's part of a layer's outputs
     Panel* panel
@@ -59,7 +60,9 @@ cdef inline bint has_sparse_inputs(Sweep* sweep) noexcept nogil:
 
 
 cdef inline bint has_vast_inputs(Sweep* sweep) noexcept nogil:
-    return not has_sparse_inputs(sweep) and sweep.layer.inputs * sweep.block.n_rows * sizeof(real) > CACHED_BYTES
+    if sweep.layer.number == 1:
+        return sweep.block.is_vast
+    return sweep.layer.inputs * sweep.block.n_rows * sizeof(real) > CACHED_BYTES
 
 
 cdef inline real activated(Activation activation, real z) noexcept nogil:
@@ -111,15 +114,18 @@ cdef void forward_patch(void* job, Py_ssize_t index, Worker* worker) noexcept no
     cdef Sweep* sweep = <Sweep*>job
     cdef Patch patch = patch_at(sweep.layer, sweep.block.n_rows, index)
     cdef Panel* panel = patch.panel
-    cdef Grid inputs, out = corner(sweep.layer.outputs, patch.first, panel.first)
+    cdef Grid out = corner(sweep.layer.outputs, patch.first, panel.first)
     cdef Py_ssize_t columns = panel.width if sweep.is_flat else panel.units
     if has_sparse_inputs(sweep):
         sparse_product(sweep.block.by_row, patch.first, patch.rows, columns, panel.weights, out, False)
     else:
-        inputs = corner(inputs_of(sweep), patch.first, 0)
         dense_product(
-            patch.rows, columns, sweep.layer.inputs, inputs, panel.weights, out, False, has_vast_inputs(sweep)
+            patch.rows, columns, sweep.n_inputs, corner(inputs_of(sweep), patch.first, sweep.first_input),
+            corner(panel.weights, sweep.first_input, 0), out, sweep.first_input > 0,
+            has_vast_inputs(sweep) and sweep.n_inputs == sweep.layer.inputs,
         )
+    if sweep.first_input + sweep.n_inputs < sweep.layer.inputs:
+        return
     # With the activation as a constant, each call compiles to a vector loop of its own.
     if sweep.activation == TANH:
         activate(TANH, sweep, patch)
@@ -163,7 +169,7 @@ cdef inline void turn_weights(Panel* above, Panel* below, real* out, bint is_fla
     cdef Py_ssize_t unit
     cdef Grid weights = corner(above.weights, below.first, 0)
     if is_flat:
-        transpose_tile(below.units, above.width, weights.data, out, PANEL_UNITS)
+        turn(below.units, above.width, weights.data, above.width, out, PANEL_UNITS)
     else:  # each unit's are contiguous
         for unit in range(above.units):
             memcpy(out + unit * PANEL_UNITS, corner(weights, 0, unit).data, below.units * sizeof(real))
@@ -183,12 +189,16 @@ cdef void gradient_tile(void* job, Py_ssize_t task, Worker* worker) noexcept nog
     if sweep.gradient != NULL:
         tile.gradient = sweep.gradient + patch.panel.offset + patch.first * width
     cdef Grid inputs, deltas = corner(layer.deltas, 0, patch.panel.first), out = Grid(tile.gradient, width, False)
-    cdef bint adds = block.start > block.batch_start
+    cdef bint adds = block.start > block.batch_start, is_cold = is_vast and patch.panel.first == 0
+    if is_cold and layer.number == 1 and block.is_unchecked:
+        is_cold = False
+        if not usable_inputs(block, patch.first, patch.rows):
+            sweep.has_unusable = True
     if has_sparse_inputs(sweep):
         sparse_product(block.by_column, patch.first, patch.rows, width, deltas, out, adds)
     else:
         inputs = transposed(corner(inputs_of(sweep), 0, patch.first))
-        dense_product(patch.rows, width, block.n_rows, inputs, deltas, out, adds, is_vast and patch.panel.first == 0)
+        dense_product(patch.rows, width, block.n_rows, inputs, deltas, out, adds, is_cold)
     if patch.first + patch.rows == layer.inputs:
         sum_rows(block.n_rows, width, deltas, tile.gradient + patch.rows * width, adds)
         tile.rows += 1

@@ -1,7 +1,5 @@
 # The pass that only reads the weights.
 
-from libc.math cimport INFINITY
-
 cdef enum:
     # Uses of each weight that pay for copying them all into panels; far fewer, if BLAS would read them transposed.
     WORTH_PACKING = 512
@@ -34,22 +32,38 @@ cdef void deliver(OutputsJob* job, Sweep* sweep) noexcept nogil:
         job.has_overflow = True
 
 
+cdef bint pass_layer(Sweep* sweep, Worker* worker) noexcept nogil:
+    """Vast inputs go a few at a time, so that those meet every panel while in cache. False if it cannot go on."""
+    cdef Py_ssize_t first, patch, inputs = sweep.layer.inputs, step = inputs
+    if has_vast_inputs(sweep) and not sweep.layer.panels[0].weights.by_columns:
+        step = TILE_ROWS
+    for first from 0 <= first < inputs by step:
+        sweep.first_input, sweep.n_inputs = first, min(step, inputs - first)
+        if sweep.layer.number == 1 and sweep.block.is_unchecked:
+            if not usable_inputs(sweep.block, first, sweep.n_inputs):
+                return False
+        for patch in range(patches_in(sweep.layer, sweep.block.n_rows)):
+            if is_stopped(worker):
+                return False
+            forward_patch(sweep, patch, worker)
+    return True
+
+
 cdef void pass_block(void* context, Py_ssize_t slot, Worker* worker) noexcept nogil:
     """Take a block through every layer, in the slot's own rows of scratch, so that it stays in one core's cache."""
     cdef OutputsJob* job = <OutputsJob*>context
     cdef Block* block = (<Network>job.network).feed.slots + slot
-    cdef Py_ssize_t i, patch
+    cdef Py_ssize_t i
     cdef Layer[2] layers  # the one below, and this one
     cdef Sweep sweep
-    (<Network>job.network).feed.prepare(block)
+    (<Network>job.network).feed.prepare(block, True)
     for i in range((<Network>job.network).layout.depth if block.unusable_row < 0 else 0):
         sweep = (<Network>job.network).sweep_at(block, i)
         layers[1], sweep.layer = sweep.layer[0], &layers[1]
         layers[1].outputs = corner(layers[1].outputs, slot * (<Network>job.network).feed.capacity, 0)
-        for patch in range(patches_in(sweep.layer, block.n_rows)):
-            if is_stopped(worker):
-                return
-            forward_patch(&sweep, patch, worker)
+        if not pass_layer(&sweep, worker):
+            (<Network>job.network).feed.prepare(block, False)  # to find an unusable row
+            return
         deliver(job, &sweep)
         layers[0] = layers[1]
 
@@ -105,10 +119,17 @@ cdef Layout bound_layout(weights, biases, bint by_units, Source source, Team tea
     return layout
 
 
+cdef Py_ssize_t rows_at_once(Source source) noexcept:
+    """Vast blocks are made to come in pairs: threads are far quicker with one each than at sharing one."""
+    cdef Py_ssize_t count = blocks_in(source.n_rows, BLOCK_ROWS)
+    cdef bint is_vast = source.n_values() * sizeof(real) > count * CACHED_BYTES and source.n_rows >= WORTH_TURNING
+    return blocks_in(source.n_rows, count + count % 2 * is_vast)
+
+
 def predict(weights, biases, activation, Source source, Team team):
     """The last layer's sums, from weights of shape (inputs, units)."""
     cdef Layout layout = bound_layout(weights, biases, False, source, team)
-    cdef Network network = Network(layout, activation, source, source.n_rows, team)
+    cdef Network network = Network(layout, activation, source, rows_at_once(source), team)
     return layer_outputs(network, source, in_order(network.arena, source.n_rows), layout.depth - 1, SILENCE, False)[0]
 
 
@@ -119,6 +140,6 @@ def propagate(weights, biases, X, Team team, uint64_t seed, double dropout):
     """
     cdef Source source = Source(X.T)
     cdef Layout layout = bound_layout(weights, biases, True, source, team)
-    cdef Network network = Network(layout, "tanh", source, source.n_rows, team, seed, dropout)
+    cdef Network network = Network(layout, "tanh", source, rows_at_once(source), team, seed, dropout)
     outputs = layer_outputs(network, source, in_order(network.arena, source.n_rows), 0, network.noise, True)
     return outputs and [array.T for array in outputs]

@@ -55,20 +55,6 @@ cdef inline Grid transposed(Grid a) noexcept nogil:
     return Grid(a.data, a.stride, not a.by_columns)
 
 
-cdef inline void transpose_tile(
-    Py_ssize_t rows, Py_ssize_t width, const real* tile, real* out, Py_ssize_t stride
-) noexcept nogil:
-    """out = tile.T, for a contiguous tile of whole lines. Compilers turn strips of 8 columns into shuffles."""
-    cdef real[TILE_ROWS * 8] strip
-    cdef Py_ssize_t first, i, j
-    for first in range(0, width, 8):
-        for i in range(rows):
-            memcpy(strip + 8 * i, tile + i * width + first, 8 * sizeof(real))
-        for i in range(rows):
-            for j in range(8):
-                out[(first + j) * stride + i] = strip[8 * i + j]
-
-
 cdef inline void fetch(const real* data, Py_ssize_t n_lines, Py_ssize_t length, Py_ssize_t stride) noexcept nogil:
     """Ask memory for some short lines that lie far apart, which the processor would not see coming."""
     cdef Py_ssize_t i, j

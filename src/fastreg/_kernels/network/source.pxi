@@ -81,22 +81,17 @@ cdef void convert(const stored* data, Strided matrix, Selection part, Grid out) 
             target[j] = <real>line[j * matrix.column_step]
 
 
-cdef void turn(const real* data, Py_ssize_t column_step, Selection part, Grid out) noexcept nogil:
-    """`convert` for rows that follow each other down contiguous columns, in strips that compile to shuffles."""
-    cdef real[TILE_ROWS * 8] strip
-    cdef Py_ssize_t i, j, top, left, rows
+cdef void convert_turned(const real* data, Py_ssize_t step, Selection part, Grid out) noexcept nogil:
+    """`convert` for rows that follow each other down contiguous columns."""
+    cdef Py_ssize_t top, left, rows
     cdef const real* first
     for top from 0 <= top < part.n_rows by TILE_ROWS:
         rows = min(<Py_ssize_t>TILE_ROWS, part.n_rows - top)
-        for left from 0 <= left < part.n_columns by 8:
-            left = min(left, part.n_columns - 8)  # the last strip may overlap the one before
-            first = data + (part.first_column + left) * column_step + part.rows[top]
-            fetch(first + 8 * column_step, 8, rows, column_step)
-            for i in range(rows):
-                for j in range(8):
-                    strip[8 * i + j] = first[j * column_step + i]
-            for i in range(rows):
-                memcpy(out.data + (top + i) * out.stride + left, strip + 8 * i, 8 * sizeof(real))
+        for left from 0 <= left < part.n_columns by LINE:
+            left = min(left, part.n_columns - LINE)  # the last strip may overlap the one before
+            first = data + (part.first_column + left) * step + part.rows[top]
+            fetch(first + LINE * step, LINE, rows, step)
+            turn(LINE, rows, first, step, corner(out, top, left).data, out.stride)
 
 
 cdef inline bint are_consecutive(const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
@@ -109,9 +104,9 @@ cdef inline bint are_consecutive(const Py_ssize_t* rows, Py_ssize_t count) noexc
 cdef void read(Strided matrix, Selection part, Grid out) noexcept nogil:
     """out = matrix[part], in the working precision."""
     cdef bint is_signed = matrix.kind == b"i"
-    cdef bint is_turned = is_real(matrix) and matrix.row_step == 1 and min(part.n_rows, part.n_columns) >= 8
+    cdef bint is_turned = is_real(matrix) and matrix.row_step == 1 and min(part.n_rows, part.n_columns) >= LINE
     if is_turned and are_consecutive(part.rows, part.n_rows):
-        turn(<const real*>matrix.data, matrix.column_step, part, out)
+        convert_turned(<const real*>matrix.data, matrix.column_step, part, out)
     elif matrix.kind == b"f" and matrix.size == 4:
         convert(<const float*>matrix.data, matrix, part, out)
     elif matrix.kind == b"f":

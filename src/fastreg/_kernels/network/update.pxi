@@ -15,12 +15,12 @@ cdef struct CacheJob:
     bint has_bad_mask
 
 
-cdef void load_cache(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef void load_cache(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
     """A task for each block of input, then for each panel: in one job, a single block leaves no thread idle."""
     cdef CacheJob* job = <CacheJob*>context
     cdef Py_ssize_t i = 0, panel = index - job.n_waiting
     if panel < 0:
-        prepare_block(job.feed, index, worker)
+        (<Feed>job.feed).prepare((<Feed>job.feed).slots + index, True)
         return
     while panel >= job.layers[i].n_panels:
         panel -= job.layers[i].n_panels
@@ -75,7 +75,7 @@ cdef class FreshStep(Descent):
         cdef real[PANEL_UNITS * TILE_ROWS] by_unit
         cdef real[TILE_ROWS] checks  # zero, until a result is not finite
         clear_reals(TILE_ROWS, checks)
-        transpose_tile(count, width, tile.gradient, by_unit, TILE_ROWS)
+        turn(count, width, tile.gradient, width, by_unit, TILE_ROWS)
         for unit in range(panel.units):
             old = corner(panel.weights, tile.first, unit).data
             new = self.weights[tile.layer.number - 1] + (panel.first + unit) * inputs + tile.first
