@@ -110,5 +110,6 @@ cdef void copy_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept no
             values[i] = source.values[i] * (factors[source.rows[i]] if factors else 1)
             summed += values[i] * (roots[source.rows[i]] if roots else 1)
             square += values[i] * values[i]
+        (<Design>job.out).totals[j] = summed
         (<Design>job.out).offsets[j] = summed / (<Design>job.out).weight if (<Design>job.out).centred else 0
         (<Design>job.out).lengths[j] = square - (<Design>job.out).offsets[j] * summed

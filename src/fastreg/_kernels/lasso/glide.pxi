@@ -2,11 +2,15 @@
 #
 # A step moves all coefficients at once, to the best point in the plane of two directions: the last step, and the
 # `push` that each coefficient would take alone. Finding the push is one pass over the columns, which threads share.
+#
+# Columns that are not centred share their means, so their pushes overshoot together. Each push is then corrected along
+# `level`, the push that a constant residual would bring.
 
 cimport cython
 
 cdef double PARALLEL = 1e-8  # two directions whose squared sine is less than this span no plane
 cdef double LANE_WORK = 32  # the least that a lane reads, for each value of the vector that it needs
+cdef double STIFF_LEVEL = 4  # the level is worth a correction once it is this many times as stiff as one column
 cdef double GLIDE_SHARE = 0.5  # the time of a step, as a share of a sweep's
 
 
@@ -17,10 +21,11 @@ cdef class Glide:
     cdef const double* known
     cdef double* change
     cdef const Py_ssize_t* members  # the slots that may move
-    cdef Py_ssize_t length, n_lanes
+    cdef Py_ssize_t n_members, length, n_lanes
     cdef Py_ssize_t[MOST_LANES + 1] lane_starts  # among the members
     cdef Buffer lanes  # each lane's share of A @ push
     cdef double* image  # A @ step
+    cdef double* level_image
     cdef double rounding
     cdef double seconds, visit_seconds  # for one step; and for a sweep of the members
     cdef double decrement  # slope @ push
@@ -28,17 +33,22 @@ cdef class Glide:
     cdef double* slope  # how fast the objective falls, as a coefficient rises from where it is
     cdef double* push
     cdef double* step
+    cdef double* level
 
     cdef int prepare(self, WorkingSet working, const double* known, double* change) except -1:
         cdef Py_ssize_t stride = padded(working.design.n_features)
         self.working, self.known, self.change, self.length = working, known, change, working.design.n_rows + 1
-        self.slope = working.arena.take(3 * stride + self.length)
-        self.push, self.step, self.image = self.slope + stride, self.slope + 2 * stride, self.slope + 3 * stride
+        self.slope = working.arena.take(4 * stride + 2 * padded(self.length))
+        self.push, self.step, self.level = self.slope + stride, self.slope + 2 * stride, self.slope + 3 * stride
+        self.image, self.level_image = self.level + stride, self.level + stride + padded(self.length)
         return 0
 
     cdef void forget(self) noexcept nogil:
         clear(self.working.chosen.size, self.step)
         clear(self.length, self.image)
+        if not self.working.design.centred:
+            clear(self.working.chosen.size, self.level)
+            clear(self.length, self.level_image)
 
     cdef int enlist(self, const Py_ssize_t* members, Py_ssize_t count) except -1 nogil:
         """Cut the slots that may move, which must include all in the last step, into lanes of about equal work."""
@@ -46,7 +56,7 @@ cdef class Glide:
         cdef double seconds = 0, before = 0
         for i in range(count):
             seconds += self.working.visit_seconds(members[i])
-        self.members, self.visit_seconds = members, seconds
+        self.members, self.n_members, self.visit_seconds = members, count, seconds
         self.seconds = GLIDE_SHARE * seconds + LINE * SECONDS_PER_CELL * self.length
         cdef double most_lanes = min(seconds / (LANE_WORK * SECONDS_PER_CELL * self.length), <double>MOST_LANES)
         self.n_lanes = count_shares(seconds / 8, <Py_ssize_t>most_lanes)
@@ -101,23 +111,53 @@ cdef class Glide:
         cdef Penalty penalty = self.working.penalty
         for i in range(size):
             excess[i] = self.step[i] * (1 - is_free(&penalty, i, coef[i]))
-        self.shorten(excess)
-        cdef double lag = dot(size, self.slope, self.step)
+        self.shorten(self.step, self.image, excess)
+        if not self.working.design.centred and self.follow_level():
+            self.correct_push()
+        cdef double lead = dot(size, self.slope, self.push), lag = dot(size, self.slope, self.step)
         cdef double own = self.curvature(self.push, pushed, self.push, pushed)
         cdef double shared = self.curvature(self.push, pushed, self.step, self.image)
         cdef double last = self.curvature(self.step, self.image, self.step, self.image)
         cdef double area = own * last - shared * shared
-        cdef double ahead = (self.decrement * last - lag * shared) / area
-        cdef double momentum = (lag * own - self.decrement * shared) / area
+        cdef double ahead = (lead * last - lag * shared) / area
+        cdef double momentum = (lag * own - lead * shared) / area
         if not (area > PARALLEL * own * last and ahead > 0):
-            ahead, momentum = self.decrement / own, 0
+            ahead, momentum = lead / own, 0
         if not 0 < ahead < INFINITY:
             return 0
         for i in range(size):
             self.step[i] = ahead * self.push[i] + momentum * self.step[i]
         for i in range(self.length):
             self.image[i] = ahead * pushed[i] + momentum * self.image[i]
-        return self.land() / ((ahead * self.decrement + momentum * lag) / 2)
+        return self.land() / ((ahead * lead + momentum * lag) / 2)
+
+    cdef bint follow_level(self) noexcept nogil:
+        """Keep the level to the members that are free. Return False, and leave it, if it is not stiff."""
+        cdef Py_ssize_t slot
+        cdef const Penalty* penalty = &self.working.penalty
+        cdef double* excess = self.working.scratch
+        cdef double column_sum, wanted, stiffness = 0
+        copy(self.working.chosen.size, self.level, excess)
+        for slot in self.members[:self.n_members]:
+            if self.working.is_free(slot):
+                column_sum = self.working.design.totals[self.working.chosen.features[slot]]
+                wanted = column_sum / (self.working.square[slot] + penalty.l2[slot])
+                excess[slot] -= wanted
+                stiffness += column_sum * wanted
+        if not stiffness > STIFF_LEVEL * self.working.design.weight:
+            return False
+        self.shorten(self.level, self.level_image, excess)
+        return True
+
+    cdef void correct_push(self) noexcept nogil:
+        """Go on from the push's end to the best point along the level."""
+        cdef Py_ssize_t size = self.working.chosen.size
+        cdef double* pushed = self.lanes.data
+        cdef double fall = dot(size, self.slope, self.level)
+        fall -= self.curvature(self.level, self.level_image, self.push, pushed)
+        cdef double length = fall / self.curvature(self.level, self.level_image, self.level, self.level_image)
+        axpy(size, length, self.level, self.push)
+        axpy(self.length, length, self.level_image, pushed)
 
     cdef double land(self) noexcept nogil:
         """Take the step, each coefficient as far as it may go, if that lowers the objective. Return by how much."""
@@ -132,7 +172,7 @@ cdef class Glide:
             landing[i] = confine(&penalty, i, end if coef[i] == 0 else coef[i], end)
         for i in range(size):
             excess[i] = coef[i] + self.step[i] - landing[i]
-        self.shorten(excess)
+        self.shorten(self.step, self.image, excess)
         cdef double gain = (
             dot(size, self.slope, self.step) - self.curvature(self.step, self.image, self.step, self.image) / 2
         )
@@ -144,13 +184,13 @@ cdef class Glide:
         clear(size, self.push)
         return gain
 
-    cdef void shorten(self, const double* excess) noexcept nogil:
-        """Take a vector that is nearly all zeros off the step."""
+    cdef void shorten(self, double* direction, double* image, const double* excess) noexcept nogil:
+        """Take a vector that is nearly all zeros off a direction."""
         cdef Py_ssize_t slot
         for slot in range(self.working.chosen.size):
             if excess[slot] != 0:
-                column_add(&self.working.chosen.columns[slot], -excess[slot], self.image, self.working.design)
-                self.step[slot] -= excess[slot]
+                column_add(&self.working.chosen.columns[slot], -excess[slot], image, self.working.design)
+                direction[slot] -= excess[slot]
 
     cdef double curvature(
         self, const double* first, const double* first_image, const double* second, const double* second_image
