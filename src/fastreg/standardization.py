@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._data.arrays import as_matrix, as_numbers, as_weights, has_no_rows, is_dask
 from ._data.columns import as_fitted_matrix, check_columns, check_width, feature_names, remember_columns
 from ._data.designs import Rows, stored_design
-from ._data.kept import drop_empty_columns
+from ._data.kept import Kept, drop_empty_columns
 from ._data.moments import Moments
 from ._data.partitions import add_up, lazy_on_dask, reduce_partitions
 from ._data.products import refuse_matrix
@@ -194,13 +194,18 @@ def _measure_chunk(with_mean: bool, X: Data, sample_weight: Data) -> Moments | N
 
 def _measure(matrix: Matrix, weights: Floats | None, source: Data, team: core.Team) -> Moments:
     n, p = matrix.shape
-    matrix, kept = drop_empty_columns(matrix, team)
+    is_read_by_rows = weights is None and not isinstance(matrix, np.ndarray) and matrix.format == "csr"
+    is_read_by_rows = is_read_by_rows and matrix.size >= p  # with fewer entries, the empty columns should go first
+    matrix, kept = (matrix, Kept(p)) if is_read_by_rows else drop_empty_columns(matrix, team)
     is_split = weights is None and isinstance(matrix, np.ndarray) and p < 32
     total = None
     for start in range(0, n, SUMMED_ROWS if is_split else n):
         block = matrix[start : start + SUMMED_ROWS] if is_split else matrix
         rows = Rows.weigh(block.shape[0], weights, centred=True)
-        design = rows.described_design(block, np.empty((0, block.shape[0])), team)[0]
+        if is_read_by_rows:
+            design = rows.measured_rows(block, team)
+        else:
+            design = rows.described_design(block, np.empty((0, block.shape[0])), team)[0]
         check_squares(matrix, design.squares, "X", source, kept)
         check_underflow(design.squares, design.sums, "X", source, kept)
         by_column = map(kept.widen, (design.shift, design.offset, np.maximum(design.squares, 0) * rows.unit))
@@ -226,5 +231,5 @@ def _rescale_sparse(matrix: Matrix, scales: Floats, undoes: bool, source: Data, 
     if not is_finite:
         refuse_matrix(matrix, source)
     values = values.astype(np.float32) if source.dtype == np.float32 else values
-    result = type(matrix)((values, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
-    return getattr(sparse, f"{matrix.format}_matrix")(result) if sparse.isspmatrix(source) else result
+    kind = getattr(sparse, f"{matrix.format}_{'matrix' if sparse.isspmatrix(source) else 'array'}")
+    return kind((values, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)

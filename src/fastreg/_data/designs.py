@@ -53,6 +53,12 @@ class Rows:
             return self.dense_design(X)
         return core.SparseRows(*kernel_arrays(X), X.shape[1], self.root_weights, self.centred, self.typical)
 
+    def measured_rows(self, X: Matrix, team: core.Team) -> core.Design:
+        """A CSR matrix's means and lengths, where the rows weigh alike. It is not transposed."""
+        design = core.SparseRows(*kernel_arrays(X), X.shape[1], None, True, self.typical)
+        design.measure(team)
+        return design
+
     def described_design(self, X: Matrix, targets: Floats, team: core.Team) -> tuple[core.Design, Floats]:
         """A design that has been read once, and its correlations with the rows of `targets`."""
         if isinstance(X, np.ndarray):

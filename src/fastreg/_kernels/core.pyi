@@ -76,6 +76,7 @@ class SparseRows(Design):
         centred: bool,
         typical_rows: tuple[int, int, int],
     ) -> None: ...
+    def measure(self, team: Team) -> None: ...
 
 class GramDesign(Design):
     array: Floats

@@ -19,9 +19,18 @@ cdef struct SparseSumJob:
     Square sums  # the lanes' matrices, one after another
 
 
+cdef struct Tally:  # of a column's entries, less its shift; together, so that an entry meets one cache line
+    double shift, count, total, square
+
+cdef struct TallyJob:
+    void* X
+    Py_ssize_t n_lanes
+    Tally* tallies  # by lane, then by column
+
+
 @cython.final
 cdef class SparseRows(Design):
-    """Only for `comoments`. As in a dense design, the median of the `typical_rows` is subtracted before any sum."""
+    """For `comoments` and `measure`. As in a dense design, the median of the `typical_rows` is subtracted first."""
     cdef const double[::1] values
     cdef const int[::1] columns
     cdef const Py_ssize_t[::1] starts
@@ -50,6 +59,38 @@ cdef class SparseRows(Design):
                 self.n_frequent += 1
             else:
                 self.places[j] = -1
+
+    def measure(self, Team team):
+        """Find the columns' offsets and lengths alone, for a centred X of any width and without weights."""
+        cdef Py_ssize_t j, p = self.n_features
+        cdef double absent, seconds = 2 * SECONDS_PER_ENTRY * self.n_entries
+        cdef Py_ssize_t n_lanes = count_shares(seconds, min(self.n_entries // (8 * p), <Py_ssize_t>MOST_LANES))
+        n_lanes = n_lanes if self.n_entries > 4 * p else 1
+        cdef Arena arena = Arena()
+        cdef Py_ssize_t size = p * sizeof(Tally) // sizeof(double)
+        cdef TallyJob job = TallyJob(<void*>self, n_lanes, <Tally*>arena.take(n_lanes * size))
+        self.adopt_squares(empty(p))
+        with nogil:
+            team.run(tally_lane, &job, n_lanes, seconds)
+            sum_lanes(<double*>job.tallies, n_lanes, size, <double*>job.tallies)
+            for j in range(p):
+                absent = (self.n_rows - job.tallies[j].count) * self.shifts[j]
+                self.totals[j] = job.tallies[j].total - absent
+                self.offsets[j] = self.totals[j] / self.weight
+                self.lengths[j] = job.tallies[j].square + absent * self.shifts[j] - self.offsets[j] * self.totals[j]
+
+    cdef void tally(self, Py_ssize_t top, Py_ssize_t bottom, Tally* tallies) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef Tally* column
+        cdef double value
+        for i in range(self.n_features):
+            tallies[i] = Tally(self.shifts[i], 0, 0, 0)
+        for i in range(self.starts[top], self.starts[bottom]):
+            column = tallies + self.columns[i]
+            value = self.values[i] - column.shift
+            column.count += 1
+            column.total += value
+            column.square += value * value
 
     cdef int sum_products(self, DenseDesign y, Square out, Arena arena, Team team) except -1 nogil:
         """The upper triangle of block.T @ block, where block = root_weights * [X - shift, y - shift, 1]."""
@@ -93,6 +134,12 @@ cdef class SparseRows(Design):
             axpy(width // LINE * LINE, value, head, out)  # so written, the compiler leaves out the remainder loop
             for i in range(k + 1):
                 out[places[i]] += value * tail[i]
+
+
+cdef void tally_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
+    cdef TallyJob* job = <TallyJob*>context
+    cdef Py_ssize_t n = (<Design>job.X).n_rows, p = (<Design>job.X).n_features
+    (<SparseRows>job.X).tally(n * lane // job.n_lanes, n * (lane + 1) // job.n_lanes, job.tallies + lane * p)
 
 
 cdef void sum_sparse_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogil:
