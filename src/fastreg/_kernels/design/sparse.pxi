@@ -94,6 +94,9 @@ cdef class SparseDesign(Design):
         with cython.boundscheck(False):  # an empty last column starts past the end
             return Column(&self.values[start], &self.rows[start], self.starts[j + 1] - start, self.offsets[j])
 
+    cdef inline double pass_seconds(self) noexcept nogil:
+        return SECONDS_PER_ENTRY * (self.n_entries + COLUMN_COST * self.n_features)
+
     cdef int cut_bands(self) except -1 with gil:
         if self.n_bands:  # another thread got here first
             return 0
@@ -152,7 +155,7 @@ cdef class SparseDesign(Design):
                 for k in range(job.count):
                     block[i * LINE + k] = vectors.data[(first + k) * vectors.stride + i]
             team.run(correlate_columns, &job, self.n_bands * blocks_in(p, COLUMN_GROUP),
-                     SECONDS_PER_ENTRY * self.n_entries)
+                     self.pass_seconds())
             if bands:
                 sum_lanes(bands, self.n_bands, job.band_size, bands)
                 copy(job.count * p, bands, out + first * p)
@@ -167,7 +170,7 @@ cdef class SparseDesign(Design):
         if not self.n_bands:
             self.cut_bands()
         cdef ScatterJob job = ScatterJob(<void*>self, coefs, NULL, self.count_lanes() if self.n_bands == 1 else 1, out)
-        cdef double seconds = SECONDS_PER_ENTRY * self.n_entries
+        cdef double seconds = self.pass_seconds()
         if coefs.columns > 2 and count_nonzero(coefs) > p * n_blocks:
             job.n_lanes = 1 if n_blocks % 2 == 0 else min(job.n_lanes, 2)
             job.lanes = arena.take(n_blocks * job.n_lanes * (n + 1) * LINE)
@@ -185,7 +188,7 @@ cdef class SparseDesign(Design):
 
     cdef Py_ssize_t count_lanes(self) noexcept nogil:
         cdef Py_ssize_t most = min(self.n_entries // (16 * self.n_rows), <Py_ssize_t>MOST_LANES)
-        return count_shares(SECONDS_PER_ENTRY * self.n_entries / 32, most)
+        return count_shares(self.pass_seconds() / 32, most)
 
     cdef double* join_lanes(self, double* lanes, Py_ssize_t n_lanes) noexcept nogil:
         sum_lanes(lanes, n_lanes, self.n_rows + 1, lanes)
@@ -208,17 +211,14 @@ cdef class SparseDesign(Design):
 
 
 cdef cut_columns(SparseDesign X, Py_ssize_t n_bands):
-    cdef Py_ssize_t j, band, low, high, middle
+    cdef Py_ssize_t j, band
     cdef Py_ssize_t[:, ::1] cuts = zeros((n_bands + 1, X.n_features), np.intp)
-    cdef Column column
+    cdef Column rest
     for j in range(X.n_features):
-        column = X.column(j)
         for band in range(1, n_bands + 1):
-            low, high = cuts[band - 1, j], min(column.count, cuts[band - 1, j] + X.band_rows)
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if column.rows[middle] < band * X.band_rows else (low, middle)
-            cuts[band, j] = low
+            rest = X.column(j)
+            rest.rows, rest.count = rest.rows + cuts[band - 1, j], min(rest.count - cuts[band - 1, j], X.band_rows)
+            cuts[band, j] = cuts[band - 1, j] + entries_above(&rest, band * X.band_rows)
     return cuts
 
 

@@ -127,7 +127,7 @@ cdef class ConjugateGradients:
         """Make the pass, and leave A @ z as the first of the images."""
         cdef Py_ssize_t lane
         whole[0] = Sums(0, 0, 0, 0)
-        self.team.run(conjugate_lane, &self.job, self.job.n_lanes, 2 * SECONDS_PER_ENTRY * self.design.n_entries)
+        self.team.run(conjugate_lane, &self.job, self.job.n_lanes, 2 * self.design.pass_seconds())
         self.design.join_lanes(self.job.images, self.job.n_lanes)
         for lane in range(self.job.n_lanes):
             whole.decrement += self.job.sums[lane].decrement
