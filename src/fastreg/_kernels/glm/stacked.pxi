@@ -52,24 +52,41 @@ cdef class WorkingColumns:
         self.cell_array, self.is_in_order = self.features, self.working.holds_all
         if self.is_in_order and not self.base.is_sparse and self.base.n_entries <= SPARE_CELLS:
             self.design = select_columns(self.base, self.features[:p], True, self.working.team)
-        elif not self.is_in_order:
-            outputs, columns = np.divmod(self.features, p)
-            used, positions = np.unique(columns, return_inverse=True)
-            may_copy = self.base.n_rows * len(used) <= spare_cells(self.base)
-            if len(used) < (0.9 if may_copy or self.base.is_sparse else 0.3) * p and size:
-                self.design = select_columns(self.base, used, may_copy, self.working.team)
-                self.cell_array = outputs * len(used) + positions
+        elif not self.is_in_order and size:
+            self.select()
         self.cells = <Py_ssize_t*>address(self.cell_array)
         return True
 
+    cdef int select(self) except -1:
+        """Make a design of the columns in use, unless they are too many for that to pay."""
+        cdef Py_ssize_t j, k, slot, count = 0, p = self.base.n_features
+        cdef const Py_ssize_t* slots = self.working.slots
+        cdef Py_ssize_t[::1] used = empty(self.size + 1, np.intp), cells = empty(self.size, np.intp)
+        cdef bint is_used
+        for j in range(p):
+            used[count], is_used = j, False
+            for k in range(self.n_outputs):
+                is_used |= slots[k * p + j] >= 0
+            count += is_used
+        may_copy = self.base.n_rows * count <= spare_cells(self.base)
+        if count < (0.9 if may_copy or self.base.is_sparse else 0.3) * p:
+            for k in range(self.n_outputs):
+                for j in range(count):
+                    slot = slots[k * p + used[j]]
+                    if slot >= 0:
+                        cells[slot] = k * count + j
+            self.design = select_columns(self.base, used.base[:count], may_copy, self.working.team)
+            self.cell_array = cells.base
+        return 0
+
     cdef object movable_slots(self):
         """Those that are not held at zero, in the order of their cells."""
-        cdef Py_ssize_t slot
-        cdef unsigned char[::1] movable = empty(self.size, bool)
-        for slot in range(self.size):
-            movable[slot] = self.working.penalty.low[slot] < self.working.penalty.high[slot]
-        slots = np.flatnonzero(movable.base)
-        return slots[self.cell_array[slots].argsort()]
+        cdef Py_ssize_t j, count = 0
+        cdef Py_ssize_t[::1] movable = empty(self.size + 1, np.intp)
+        for j in range(self.working.design.n_features):
+            movable[count] = self.working.slots[j]
+            count += self.working.slots[j] >= 0
+        return movable.base[:count]
 
     cdef int apply(self, const double* steps, Py_ssize_t count, double* images) except -1 nogil:
         """The image of each of some steps."""
