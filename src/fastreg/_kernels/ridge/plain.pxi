@@ -1,5 +1,8 @@
 # Ridge with no options, from rows to results in one call: on small data, Python would take longer than the sums.
 
+cdef enum:
+    EXTRA_COLUMNS = 16  # beyond the rows, that cost less than it does to set up the problem over the rows
+
 
 @cython.final
 cdef class PlainRidge:
@@ -16,7 +19,7 @@ cdef class PlainRidge:
     def __cinit__(self, DenseDesign X, DenseDesign y, double alpha, double unit, double tol, square_range, Team team):
         cdef Py_ssize_t k, p = X.n_features
         self.X, self.y, self.team, (self.least, self.most) = X, y, team, square_range
-        coefs = self.over_columns(alpha / unit) if p <= X.n_rows else self.over_rows(alpha / unit)
+        coefs = self.over_columns(alpha / unit) if p <= X.n_rows + EXTRA_COLUMNS else self.over_rows(alpha / unit)
         if coefs is None:
             return
         self.intercepts = y.means()
