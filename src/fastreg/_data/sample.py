@@ -12,7 +12,6 @@ from .kept import Kept, drop_empty_columns
 
 LARGEST_SQUARE = 1e290  # leaves room for the sums and products that the solvers form
 LEAST_SQUARE = 1e-290
-ALL = Kept(0)  # the targets, which keep their places
 NO_TARGETS = sentinel("NO_TARGETS")
 
 
@@ -77,9 +76,9 @@ class Sample:
 
     def compact(self, team: core.Team) -> Sample:
         """The same data, without a sparse X's empty columns."""
-        if isinstance(self.X, np.ndarray):
-            return self
         X, kept = drop_empty_columns(self.X, team)
+        if X is self.X:
+            return self
         other = self.with_matrix(X)
         other.kept = kept
         return other
@@ -89,21 +88,23 @@ class Sample:
         return self.with_matrix(self.X.tocsr())
 
     def check_squares(self, name: str, squares: Floats) -> None:
-        matrix, kept = (self.X, self.kept) if name == "X" else (self.Y, ALL)
-        check_squares(matrix, squares, name, self.sources[name], kept)
+        check_squares(self.X if name == "X" else self.Y, squares, name, self.sources[name], self._kept_of(name))
 
     def check_underflow(self, name: str, squares: Floats, sums: Floats) -> None:
-        check_underflow(squares, sums, name, self.sources[name], self.kept if name == "X" else ALL)
+        check_underflow(squares, sums, name, self.sources[name], self._kept_of(name))
+
+    def _kept_of(self, name: str) -> Kept:
+        return self.kept if name == "X" else Kept(self.n_targets)
 
 
-def check_squares(matrix: Matrix, squares: Floats, name: str, source: Data, kept: Kept = ALL) -> None:
+def check_squares(matrix: Matrix, squares: Floats, name: str, source: Data, kept: Kept) -> None:
     """A column's sum of squares is finite only if all its values are. `source` is the caller's form of the matrix."""
     if not squares[squares.argmax()] < LARGEST_SQUARE:  # a quarter of the time of `max`, on a short vector
         position = int(np.argmin(squares < LARGEST_SQUARE))
         refuse_values(column_of(matrix, position), describe_column(name, source, int(kept.among_given(position))))
 
 
-def check_underflow(squares: Floats, sums: Floats, name: str, source: Data, kept: Kept = ALL) -> None:
+def check_underflow(squares: Floats, sums: Floats, name: str, source: Data, kept: Kept) -> None:
     """Refuse a column that varies, but so little that its squares vanish."""
     if squares[squares.argmin()] < LEAST_SQUARE and (tiny := (squares < LEAST_SQUARE) & (sums != 0)).any():
         where = describe_column(name, source, int(kept.among_given(tiny.argmax())))

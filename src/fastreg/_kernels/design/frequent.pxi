@@ -13,6 +13,7 @@ cdef struct GroupJob:
     Py_ssize_t n_rows, first, size  # the Gram matrix is known up to `first`
     Py_ssize_t* order  # of the columns: the frequent ones, then the rest
     Py_ssize_t n_frequent, n_lanes
+    double fresh  # entries in the new columns
     double* sums  # by lane, then by group, then in that order of the columns: their products with the group
 
 
@@ -38,7 +39,7 @@ cdef GroupJob group_frequent(
             order[rest - 1], rest = j, rest - 1
     cdef double cost = GROUP_COST * (fresh + n_rows + <double>chosen.size * n_rows / GROUP_BAND)
     count *= grouped * fresh / n_rows > cost * blocks_in(count, GROUP)
-    return GroupJob(chosen.columns, n_rows, first, chosen.size, order, count, 1, NULL)
+    return GroupJob(chosen.columns, n_rows, first, chosen.size, order, count, 1, fresh, NULL)
 
 
 cdef void cross_group(void* context, Py_ssize_t index, Worker* worker) noexcept nogil:
@@ -79,12 +80,10 @@ cdef void cross_group(void* context, Py_ssize_t index, Worker* worker) noexcept 
 
 cdef int cross_frequent(GroupJob* job, double weight, Square gram, Arena arena, Team team) except -1 nogil:
     """Fill in the frequent columns' rows and columns, where they are not yet known."""
-    cdef Py_ssize_t i, k, a, b, entries = 0, n_groups = blocks_in(job.n_frequent, GROUP)
+    cdef Py_ssize_t i, k, a, b, n_groups = blocks_in(job.n_frequent, GROUP)
     cdef Py_ssize_t lane_size = n_groups * job.size * GROUP
-    for k in range(job.first, job.size):
-        entries += job.columns[k].count
-    cdef double seconds = SECONDS_PER_ENTRY * GROUP_COST * (entries + job.n_rows)
-    job.n_lanes = count_shares(seconds, 4) if entries > 4 * GROUP * job.size else 1  # each lane's sums take memory
+    cdef double seconds = SECONDS_PER_ENTRY * GROUP_COST * (job.fresh + job.n_rows)
+    job.n_lanes = count_shares(seconds, 4) if job.fresh > 4 * GROUP * job.size else 1  # each lane's sums take memory
     job.sums = arena.take(job.n_lanes * lane_size)
     team.run(cross_group, job, job.n_lanes * n_groups, seconds * n_groups, GROUP_BAND * GROUP + job.size)
     sum_lanes(job.sums, job.n_lanes, lane_size, job.sums)

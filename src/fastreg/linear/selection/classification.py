@@ -37,7 +37,8 @@ class ClassificationFolds(Folds):
     ) -> None:
         self.sample, self.labels, self.splits, self.scoring, self.names = sample, labels, splits, scoring, names
         self.weights, self.team, self.count = labels.known(sample.weights), team, len(splits)
-        self.whole = Classification(sample, labels, team)
+        self.compacted = sample.compact(team)
+        self.whole = Classification(self.compacted, labels, team)
 
     def landmarks(self, model: LogisticRegression) -> Landmarks:
         return model._landmarks(self.whole)
@@ -49,7 +50,7 @@ class ClassificationFolds(Folds):
         if fold is None:
             return model._solve_path(self.whole, alphas, start)
         weights = self.splits[fold].training_weights(self.weights, self.sample.n_rows)
-        sample = self.sample.reweighted(weights, self.sample.rows.centred)
+        sample = self.compacted.reweighted(weights, self.sample.rows.centred)
         is_present = np.bincount(self.labels.codes, weights) > 0
         if is_present.all():
             return model._solve_path(Classification(sample, self.labels, team), alphas, start)

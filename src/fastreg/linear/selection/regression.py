@@ -80,8 +80,12 @@ class RowFolds(RegressionFolds):
         self.count, self.is_wide = len(splits), sample.is_wide
 
     @cached_property
+    def compacted(self) -> Sample:
+        return self.sample.compact(core.Team())  # a fold's thread may be the first to ask
+
+    @cached_property
     def whole(self) -> RowRegression:
-        return RowRegression(self.sample.compact(self.team), self.team)
+        return RowRegression(self.compacted, self.team)
 
     def act[Result](
         self, model: PenalizedRegressor, fold: int | None, team: core.Team, action: Callable[[Regression], Result]
@@ -89,8 +93,8 @@ class RowFolds(RegressionFolds):
         if fold is None:
             return action(self.whole)
         weights = self.splits[fold].training_weights(self.sample.weights, self.sample.n_rows)
-        sample = self.sample.reweighted(weights, self.sample.rows.centred)
-        return action(RowRegression(sample.compact(team), team, model._wants_gram))
+        sample = self.compacted.reweighted(weights, self.sample.rows.centred)
+        return action(RowRegression(sample, team, model._wants_gram))
 
     def unexplained(self, path: Path) -> Floats:
         return unexplained(self.whole, path)

@@ -40,12 +40,11 @@ def solve_dual(
 ) -> tuple[Floats, Floats] | None:
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
     weights = penalty.quadratic_weights(alpha)
-    if (even := weights.max()) == weights.min() > 0:  # in alpha, it spares K a pass and its rounding
-        weights, alpha = weights / even, alpha * even
-    if not (dual := Dual.build(problem, weights, penalty.used)):
+    least = float(weights.min(initial=np.inf, where=penalty.used & (weights > 0)))  # in alpha, it spares K a pass
+    if not (dual := Dual.build(problem, weights / least, penalty.used)):
         return None
     y = problem.target_values[targets]
-    ridge = core.DualRidge(dual.rows, dual.kernel(1), alpha, y)
+    ridge = core.DualRidge(dual.rows, dual.kernel(1), alpha * least, y)
     if ridge.coefs is None:
         return None
     needs_refining = problem.is_rough or ridge.system.refining_steps
