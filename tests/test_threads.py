@@ -111,6 +111,14 @@ def test_an_interrupted_fit_changes_nothing(model):
     assert blas_threads() == before
 
 
+def test_a_team_takes_no_work_while_its_threads_are_lent():
+    design, coefs = core.DenseDesign(np.eye(3)), np.ones((1, 3))
+    with thread_team(10**6) as team:
+        with pytest.raises(RuntimeError, match="lent out"):
+            share(team, lambda *_: design.products(coefs, team), range(2))
+        assert_array_equal(design.products(coefs, team), coefs)
+
+
 def test_teams_at_the_same_time_share_their_helpers():
     X = correlated(3000, 60)[0]
     expected = core.DenseDesign(X).gram(core.Team())

@@ -107,6 +107,7 @@ def share[Item, Result](
             results[index] = function(items[index], soloist)
 
     team.dismiss()
+    team.is_lent = True
     futures = [_executor(team.size - 1).submit(copy_context().run, work, soloist) for soloist in soloists[1:]]
     try:
         work(soloists[0])
@@ -118,6 +119,8 @@ def share[Item, Result](
             soloist.stop(CancelledError())
         wait(futures)
         raise
+    finally:
+        team.is_lent = False
     return [results[index] for index in range(len(items))]
 
 

@@ -71,6 +71,21 @@ def test_standardize_takes_its_scales_from_all_rows():
     )
 
 
+@pytest.mark.usefixtures("two_threads")
+@pytest.mark.parametrize("form", ["csr", "csc"])
+def test_threads_share_the_rows_of_a_tall_sparse_matrix(form):
+    X, y = wordlike(3000, 150)
+    ours = RidgeCV(ALPHAS[2:], store_cv_results=True).fit(X.asformat(form), y)
+    theirs = linear_model.RidgeCV(ALPHAS[2:], store_cv_results=True).fit(X.toarray(), y)
+    assert_allclose(ours.cv_results_, theirs.cv_results_, rtol=1e-7, atol=1e-12)
+
+
+def test_leave_one_out_with_only_constant_columns():
+    y = np.array([1.0, 2, 6])
+    model = RidgeCV([1.0], store_cv_results=True).fit(np.ones((3, 2)), y)
+    assert_allclose(model.cv_results_[:, 0], [3**2, 1.5**2, 4.5**2])
+
+
 def test_one_standard_error():
     X, y = correlated(80, 30)
     model = RidgeCV(rule="1se", store_cv_results=True).fit(X, y)

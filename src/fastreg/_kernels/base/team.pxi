@@ -25,6 +25,7 @@ cdef class Team:
     """The calling thread, and the helpers with these addresses."""
     cdef readonly Py_ssize_t size
     cdef public object progress  # None, or a function that is told how many more units of a long job are done
+    cdef public bint is_lent  # its threads are working as teams of their own, so none of them may use this one
     cdef object error
     cdef Arena arena
     cdef Worker* workers
@@ -67,6 +68,9 @@ cdef class Team:
         cdef Py_ssize_t i, engaged = min(self.size, n_tasks) if seconds > WORTH_SHARING else 1
         cdef Worker* worker
         cdef unsigned spins = 0
+        if self.is_lent:
+            with gil:
+                raise RuntimeError("A team was given work while its threads were lent out.")
         for i in range(max(engaged, 1) if scratch else 0):
             self.arena.reserve(&self.workers[i].scratch, scratch)
         if engaged <= 1:

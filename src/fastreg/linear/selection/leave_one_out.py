@@ -1,9 +1,4 @@
-"""Ridge's exact leave-one-out errors, for a whole grid from one decomposition.
-
-With shrink = alpha / (values + alpha), row i's residual is its least-squares residual plus U[i] @ (shrink * U.T @ y).
-Leaving the row out divides that by one minus its leverage, which is likewise a remainder plus U[i]**2 @ shrink.
-Written so, nothing cancels even where the fit all but interpolates.
-"""
+"""Ridge's exact leave-one-out errors, for a whole grid from one decomposition. `core.LeftOut` has the formula."""
 
 import numpy as np
 
@@ -22,7 +17,7 @@ from .scoring import Scoring
 from .search import Trial
 
 BLOCK_CELLS = 1 << 16  # of U at a time, to stay in cache
-NO_REMAINDER = 1e-11  # a smaller one is rounding error: least squares fits that row exactly
+ALPHAS_A_CELL = 8  # that count as one more column of U, so that a narrow one still makes blocks to share
 
 
 class LeaveOneOutTrial(Trial):
@@ -76,24 +71,10 @@ class LeaveOneOutTrial(Trial):
 
     def _score(self, alphas: Floats) -> None:
         problem, n = self.problem, self.problem.n_rows
-        shrink = alphas / (self.spectrum.values[:, None] + alphas)
         needs_rows = self.keeps_results or self.scoring is not None
         residuals = np.empty((n, len(problem.correlations), len(alphas)) if needs_rows else 0)
-        size = max(BLOCK_CELLS // max(len(shrink), 1), 256)
-
-        def run(start: int, _: core.Team) -> tuple[Floats, Floats]:
-            block = self._residuals(start, min(start + size, n), shrink)
-            if needs_rows:
-                residuals[start : start + size] = block
-            squares = np.square(block, out=block)
-            by_row = squares.mean(axis=1) if squares.shape[1] > 1 else squares[:, 0]
-            return squares.sum(axis=0).T, np.einsum("ij,ij->j", by_row / scale, by_row / scale)
-
-        scale = problem.target_squares.mean() / n or 1  # keeps fourth powers in range
-        problem.root_weights, problem.target_values  # noqa: B018 (made once, before the threads ask)
-        squares, fourths = (
-            np.sum(parts, axis=0) for parts in zip(*share(problem.team, run, range(0, n, size)), strict=True)
-        )
+        scale = problem.target_squares.mean() / n or 1
+        squares, fourths = self._add_up(alphas, scale, residuals if needs_rows else None)
         spread = np.sqrt(np.maximum(fourths / n - (squares.mean(axis=1) / n / scale) ** 2, 0) / (n - 1))
         scores, errors = -squares * problem.unit / n, spread * scale * problem.unit
         if self.scoring is not None:
@@ -107,27 +88,25 @@ class LeaveOneOutTrial(Trial):
         if problem.team.progress:
             problem.team.progress(len(alphas))
 
-    def _residuals(self, start: int, stop: int, shrink: Floats) -> Floats:
-        """Some rows' left-out residuals, times their root weights, of shape (rows, targets, alphas)."""
-        problem, targets = self.problem, self.spectrum.targets
-        left = self.spectrum.left_rows(start, stop)
-        leftover = problem.target_values[:, start:stop].T - left @ targets.T
-        weights = (targets.T[:, :, None] * shrink[:, None]).reshape(len(shrink), targets.shape[0] * shrink.shape[1])
-        residuals = (left @ weights).reshape(stop - start, len(targets), -1)
-        squares = left * left
-        remainder = 1 - squares.sum(axis=1) - problem.centred * problem.root_weights[start:stop] ** 2 / problem.weight
-        is_exact = np.abs(remainder) < NO_REMAINDER
-        leftover[is_exact], remainder[is_exact] = 0, 0
-        complement = squares @ shrink + remainder[:, None]
-        if self._is_decided_alone(squares[is_exact]):
-            raise ValueError("Leave-one-out is undefined: unpenalized columns fit some row exactly. Pass cv=5, say.")
-        residuals += leftover[:, :, None]
-        residuals /= complement[:, None]
-        return residuals
+    def _add_up(self, alphas: Floats, scale: float, residuals: Floats | None) -> tuple[Floats, Floats]:
+        """The sums of `core.LeftOut` over all rows. The residuals carry their rows' root weights."""
+        problem, spectrum = self.problem, self.spectrum
+        shrink = alphas / (spectrum.values[:, None] + alphas)
+        kernel = core.LeftOut(spectrum.targets, shrink, spectrum.values < UNPENALIZED, scale)
+        y = np.ascontiguousarray(problem.target_values.T)
+        free = 1 - problem.centred * problem.root_weights**2 / problem.weight
+        size = max(BLOCK_CELLS // (len(shrink) + len(alphas) // ALPHAS_A_CELL + 1), 256)
 
-    def _is_decided_alone(self, squares: Floats) -> bool:
-        """Whether any of these rows has nothing but rounding error along the penalized directions."""
-        return bool((squares[:, self.spectrum.values < UNPENALIZED].sum(axis=1) < NO_REMAINDER**2).any())
+        def run(start: int, _: core.Team) -> Floats:
+            rows = slice(start, min(start + size, problem.n_rows))
+            left = np.ascontiguousarray(spectrum.left_rows(rows.start, rows.stop))
+            return kernel.add_up(left, y[rows], free[rows], None if residuals is None else residuals[rows])
+
+        spectrum.left_rows(0, 1)  # whatever that makes on first use needs the whole team
+        sums = np.sum(share(problem.team, run, range(0, problem.n_rows, size)), axis=0)
+        if kernel.is_undefined:
+            raise ValueError("Leave-one-out is undefined: unpenalized columns fit some row exactly. Pass cv=5, say.")
+        return sums[:-1].T, sums[-1]
 
     def _predict_and_score(self, residuals: Floats, scoring: Scoring) -> tuple[Floats, Floats]:
         sample, roots = self.problem.sample, self.problem.root_weights
