@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from ._kernels import core
 from ._threads import thread_team
@@ -19,8 +18,8 @@ def probabilities(logits: NDArray[Any]) -> NDArray[Any]:
 def log_probabilities(logits: NDArray[Any]) -> NDArray[Any]:
     """Along the last axis."""
     if logits.shape[-1] == 1:
-        signs = np.array([-1, 1], logits.dtype)
-        return special.log_expit(logits * signs)
+        softened = np.log1p(np.exp(-np.abs(logits)))
+        return np.concatenate([np.minimum(-logits, 0) - softened, np.minimum(logits, 0) - softened], axis=-1)
     top = logits.argmax(axis=-1, keepdims=True)
     logits = logits - np.take_along_axis(logits, top, axis=-1)
     odds = np.exp(logits)

@@ -16,6 +16,7 @@ from .designs import stored_design
 
 BLOCK_CELLS = 1 << 18
 UNLIMITED_ENTRIES = 16  # a sparse product needs no limit on BLAS, so it counts as a job this many times smaller
+MOST_PASSES = {"csr": 3, "csc": 6}  # one for each vector, that are quicker than a single pass for all
 COMPRESSED = {sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix}
 
 
@@ -31,7 +32,9 @@ def multiply_fitted(estimator: BaseEstimator, X: Data, coefs: Floats) -> Floats:
 def _multiply_stored(X: Matrix, vectors: Floats) -> Floats | None:
     """Check X in the pass that multiplies it. None where that finds anything amiss, or for many long passes."""
     shape, size = X.shape, X.data.size
-    if shape[1:] != vectors.shape[1:] or not 0 < shape[0] <= LONGEST_AXIS or (len(vectors) > 2 and size > shape[1]):
+    if shape[1:] != vectors.shape[1:] or not 0 < shape[0] <= LONGEST_AXIS:
+        return None
+    if len(vectors) > MOST_PASSES[X.format] and size > shape[1]:
         return None
     with thread_team(size // UNLIMITED_ENTRIES) as team:
         return core.multiply_stored(X.data, X.indices, X.indptr, shape[0], X.format == "csr", vectors, team)
