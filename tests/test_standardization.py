@@ -67,6 +67,20 @@ def test_sparse_input_is_scaled_but_never_centred(kind, dtype):
             call(X)
 
 
+@pytest.mark.parametrize("form", ["csr", "csc"])
+@pytest.mark.parametrize("n", [5, 4000])
+def test_full_columns_of_a_sparse_matrix_keep_their_digits(form, n):
+    X = correlated(n, 12, density=0.3)[0]
+    X[:, 0], X[:, 1], X[:, 2], X[1:, 3] = 0.1, 0, 1e9 + np.arange(n) % 7, 5.0
+    model = Standardizer(with_mean=False).fit(sparse.csr_array(X).asformat(form))
+    assert_array_equal(model.var_[:2], 0)
+    assert_allclose(model.var_, (X - X[0]).var(axis=0), rtol=1e-12)
+    assert_allclose(model.mean_, X.mean(axis=0), rtol=1e-12)
+    X[n - 1, 7] = np.nan
+    with pytest.raises(ValueError, match="Column 7 of X contains NaN"):
+        model.fit(sparse.csr_array(X).asformat(form))
+
+
 def test_frames_in_and_out():
     frame = pd.DataFrame(basic()[0], index=range(5, 65), columns=list("abcd"))
     model = Standardizer().set_output(transform="pandas")

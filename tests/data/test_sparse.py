@@ -7,6 +7,7 @@ from scipy import sparse
 
 from catalogue import SOLVERS, each, fitted
 from fastreg import Lasso, LogisticRegression, Ridge, Standardizer, regularization_path
+from oracles import optimality_error
 from problems import basic, wordlike
 
 pytestmark = pytest.mark.usefixtures("two_threads")
@@ -113,3 +114,14 @@ def test_a_growing_gram_matrix_with_frequent_columns(shape, weights):
     expected = regularization_path(Lasso(), cells, y, alphas=20, sample_weight=weights)
     found = regularization_path(Lasso(), wide, y, alphas=expected.alphas, sample_weight=weights)
     assert_allclose(found.coefs[:, :p], expected.coefs, atol=1e-10)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_a_large_support_of_columns_that_share_their_mean(positive):
+    X, y = wordlike(3000, 4000)
+    options = {"alpha": 2e-5, "positive": positive, "fit_intercept": False}
+    model, closer = Lasso(**options).fit(X, y), Lasso(**options, tol=1e-12).fit(X, y)
+    assert model.support_.sum() > 500
+    assert optimality_error(closer, X, y) < 1e-8
+    found, least = (np.mean((y - m.predict(X)) ** 2) / 2 + m.alpha * np.abs(m.coef_).sum() for m in (model, closer))
+    assert found - least <= model.dual_gap_ <= 1e-6 * np.mean(y**2) / 2

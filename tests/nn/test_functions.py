@@ -158,6 +158,24 @@ def test_an_unusable_sample_is_found_in_any_block():
             nn.forward(X, weights, L)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("m", [100, 700])
+def test_inputs_that_outgrow_the_cache(order, m):
+    X, Y, weights, L = problem((1100, 40, 3), m)
+    X = np.asarray(X, order=order)
+    cache, new = nn.forward(X, weights, L), dict(weights)
+    assert_same(cache, propagate(X, weights, L))
+    nn.l2_reg_gradient_descent(Y, new, cache, 0.1, 0.1, L)
+    assert_same(new, stepped(Y, weights, cache, 0.1, 0.1, L))
+    for row, column in (0, 0), (600, m // 2), (1099, m - 1):
+        X[row, column], good = 1e200, X[row, column]  # which tanh would hide
+        with pytest.raises(ValueError, match=f"X has 1e.200 in row {row}, column {column}"):
+            nn.forward(X, weights, L)
+        with pytest.raises(ValueError, match=f"A0'. has 1e.200 in row {row}, column {column}"):
+            nn.l2_reg_gradient_descent(Y, weights, cache, 0.1, 0.1, L)
+        X[row, column] = good
+
+
 def test_logits_of_a_thousand():
     weights = {"W1": np.array([[1000.0], [-1000.0]]), "b1": np.zeros((2, 1))}
     cache = nn.forward([[1, -1]], weights, 1)
