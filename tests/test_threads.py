@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from catalogue import EVERY, each, fitted, respond, target
-from fastreg import ElasticNet, Lasso, LogisticRegression, Ridge
+from fastreg import ElasticNet, Lasso, LogisticRegression, MLPRegressor, Ridge
 from fastreg._kernels import core
 from fastreg._kernels.cpu import supported_builds
 from fastreg._threads import share, thread_team
@@ -41,6 +41,17 @@ def test_the_bits_do_not_depend_on_the_threads(model, name):
     for limit in 1, 2, 2, 3:
         with threadpool_limits(limit):
             results.append(fitted(model, X, target(model, y)).coef_)
+    for result in results[1:]:
+        assert_array_equal(result, results[0])
+
+
+@pytest.mark.parametrize(("shape", "units"), [((47, 1500), (20,)), ((700, 1000), (40,)), ((513, 30), (1100, 8))])
+def test_nor_do_those_of_a_wide_networks_predictions(shape, units):
+    (X, y), results = correlated(*shape), []
+    model = MLPRegressor(units, random_state=0).partial_fit(X[:20], y[:20])
+    for limit in 1, 2, 3, 5:
+        with threadpool_limits(limit):
+            results.append(model.predict(X))
     for result in results[1:]:
         assert_array_equal(result, results[0])
 

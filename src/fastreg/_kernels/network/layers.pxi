@@ -12,7 +12,7 @@ ACTIVATIONS = {"identity": IDENTITY, "logistic": LOGISTIC, "tanh": TANH, "relu":
 cdef struct Sweep:  # one block's way through the layers
     Block* block
     Layer* layer
-    Py_ssize_t first_input, n_inputs  # the part of the layer's sums that a forward product adds
+    Py_ssize_t first_input, stop_input  # the part of the layer's sums that a forward product adds
     Activation activation
     Noise noise
     bint is_flat  # the weights lie in a flat buffer
@@ -65,6 +65,12 @@ cdef inline bint has_vast_inputs(Sweep* sweep) noexcept nogil:
     return sweep.layer.inputs * sweep.block.n_rows * sizeof(real) > CACHED_BYTES
 
 
+cdef inline Py_ssize_t inputs_at_once(Sweep* sweep) noexcept nogil:
+    """To predict, vast inputs go a few at a time, so that `pass_layer` can bring those to every panel in cache."""
+    cdef bint is_cut = has_vast_inputs(sweep) and not (sweep.keeps_slopes or sweep.layer.panels[0].weights.by_columns)
+    return TILE_ROWS if is_cut else sweep.layer.inputs
+
+
 cdef inline real activated(Activation activation, real z) noexcept nogil:
     if activation == TANH:
         return fast_tanh(z)
@@ -115,16 +121,17 @@ cdef void forward_patch(void* job, Py_ssize_t index, Worker* worker) noexcept no
     cdef Patch patch = patch_at(sweep.layer, sweep.block.n_rows, index)
     cdef Panel* panel = patch.panel
     cdef Grid out = corner(sweep.layer.outputs, patch.first, panel.first)
-    cdef Py_ssize_t columns = panel.width if sweep.is_flat else panel.units
+    cdef Py_ssize_t first, step = inputs_at_once(sweep), columns = panel.width if sweep.is_flat else panel.units
+    cdef bint is_cold = has_vast_inputs(sweep) and sweep.stop_input - sweep.first_input == sweep.layer.inputs
     if has_sparse_inputs(sweep):
         sparse_product(sweep.block.by_row, patch.first, patch.rows, columns, panel.weights, out, False)
     else:
-        dense_product(
-            patch.rows, columns, sweep.n_inputs, corner(inputs_of(sweep), patch.first, sweep.first_input),
-            corner(panel.weights, sweep.first_input, 0), out, sweep.first_input > 0,
-            has_vast_inputs(sweep) and sweep.n_inputs == sweep.layer.inputs,
-        )
-    if sweep.first_input + sweep.n_inputs < sweep.layer.inputs:
+        for first from sweep.first_input <= first < sweep.stop_input by step:
+            dense_product(
+                patch.rows, columns, min(step, sweep.stop_input - first), corner(inputs_of(sweep), patch.first, first),
+                corner(panel.weights, first, 0), out, first > 0, is_cold,
+            )
+    if sweep.stop_input < sweep.layer.inputs:
         return
     # With the activation as a constant, each call compiles to a vector loop of its own.
     if sweep.activation == TANH:

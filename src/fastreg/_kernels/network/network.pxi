@@ -68,7 +68,7 @@ cdef class Network:
         cdef Sweep sweep
         cdef bint is_last = index == self.layout.depth - 1
         sweep.block, sweep.layer, sweep.is_flat = block, self.layout.layers + index, self.layout.is_flat
-        sweep.first_input, sweep.n_inputs, sweep.has_unusable = 0, sweep.layer.inputs, False
+        sweep.first_input, sweep.stop_input, sweep.has_unusable = 0, sweep.layer.inputs, False
         sweep.activation = IDENTITY if is_last else self.activation
         sweep.noise = SILENCE if is_last else self.feed.noise
         sweep.keeps_slopes, sweep.gradient, sweep.descent, sweep.penalties = self.feed.needs_columns, NULL, NULL, NULL

@@ -33,14 +33,12 @@ cdef void deliver(OutputsJob* job, Sweep* sweep) noexcept nogil:
 
 
 cdef bint pass_layer(Sweep* sweep, Worker* worker) noexcept nogil:
-    """Vast inputs go a few at a time, so that those meet every panel while in cache. False if it cannot go on."""
-    cdef Py_ssize_t first, patch, inputs = sweep.layer.inputs, step = inputs
-    if has_vast_inputs(sweep) and not sweep.layer.panels[0].weights.by_columns:
-        step = TILE_ROWS
+    """The sums of `Network.forward`, on one thread. False if it is stopped, or an input proves unusable."""
+    cdef Py_ssize_t first, patch, inputs = sweep.layer.inputs, step = inputs_at_once(sweep)
     for first from 0 <= first < inputs by step:
-        sweep.first_input, sweep.n_inputs = first, min(step, inputs - first)
+        sweep.first_input, sweep.stop_input = first, min(first + step, inputs)
         if sweep.layer.number == 1 and sweep.block.is_unchecked:
-            if not usable_inputs(sweep.block, first, sweep.n_inputs):
+            if not usable_inputs(sweep.block, first, sweep.stop_input - first):
                 return False
         for patch in range(patches_in(sweep.layer, sweep.block.n_rows)):
             if is_stopped(worker):
