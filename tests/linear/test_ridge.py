@@ -155,3 +155,10 @@ def test_wide_counts_take_few_rounds():
     X, y = wordlike(3000, 200_000)
     X.data[:] = 1
     assert Ridge(0.05).fit(X, y).n_iter_ <= 2
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e-308, 1e-320])
+def test_a_vanishing_penalty_factor_acts_as_zero(factor):
+    X, y = correlated(40, 200)
+    faint, free = (Ridge(penalty_factors=[first] + [1] * 199).fit(X, y) for first in (factor, 0))
+    assert_allclose(faint.coef_, free.coef_, atol=1e-11)

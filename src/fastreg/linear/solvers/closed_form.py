@@ -41,7 +41,9 @@ def solve_dual(
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
     weights = penalty.quadratic_weights(alpha)
     least = float(weights.min(initial=np.inf, where=penalty.used & (weights > 0)))  # in alpha, it spares K a pass
-    if not (dual := Dual.build(problem, weights / least, penalty.used)):
+    with np.errstate(over="ignore"):  # such a column has no say in K
+        weights = weights / least
+    if not (dual := Dual.build(problem, weights, penalty.used)):
         return None
     y = problem.target_values[targets]
     ridge = core.DualRidge(dual.rows, dual.kernel(1), alpha * least, y)

@@ -28,6 +28,7 @@ MOST_VALUES = 46_000  # LAPACK counts its workspace in 32 bits
 MOST_SPARSE_FLOPS = 1e12
 MOST_SPARSE_CELLS = 1e7
 UNPENALIZED = 1e100  # the value of a direction that no alpha shrinks
+LARGEST_VALUE = 1e300  # a column whose penalty is fainter still counts as unpenalized, for its value would overflow
 
 
 def widest_spread(values: Floats) -> float:
@@ -172,7 +173,7 @@ def _from_root(problem: Regression, penalty: Penalty, alpha: float, columns: Flo
     """The spectrum of a problem with few rows. It holds for any alpha that is positive if the given one is."""
     weights, norms = penalty.quadratic_weights(alpha), np.sqrt(problem.squares)
     used, cut = penalty.used, rank_cut(problem)
-    free = used & (weights == 0 if alpha else True)
+    free = used & (weights <= problem.squares / LARGEST_VALUE if alpha else True)
     penalized = used & ~free
     # The unpenalized columns fit what they can, with ties among them broken by their own least norm.
     free_left, free_lengths, free_basis = penalized_svd(
