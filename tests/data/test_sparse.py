@@ -125,3 +125,11 @@ def test_a_large_support_of_columns_that_share_their_mean(positive):
     assert optimality_error(closer, X, y) < 1e-8
     found, least = (np.mean((y - m.predict(X)) ** 2) / 2 + m.alpha * np.abs(m.coef_).sum() for m in (model, closer))
     assert found - least <= model.dual_gap_ <= 1e-6 * np.mean(y**2) / 2
+
+
+@each(SOLVERS)
+@FORMATS
+def test_only_constant_columns(model, form):
+    y = np.arange(40.0) % 3
+    model = fitted(model, sparse.coo_array(np.full((40, 5), 2.0)).asformat(form), y)
+    assert_array_equal(model.coef_, 0)

@@ -77,9 +77,9 @@ def prepare_descent(problem: Regression, penalty: Penalty, alphas: Floats | list
 
 
 def _likely_share(problem: RowRegression, thresholds: Floats) -> float:
-    """The share of X's entries that lie in columns likely to end up non-zero."""
+    """The share of a pass over X that goes to columns likely to end up non-zero. Even an empty one takes a visit."""
     is_likely = np.mean(np.abs(problem.correlations) > SHRINKAGE * thresholds, axis=0)
-    counts = np.diff(problem.source.starts) if isinstance(problem.source, core.SparseDesign) else None
+    counts = np.diff(problem.source.starts) + 1 if isinstance(problem.source, core.SparseDesign) else None
     return float(np.average(is_likely, weights=counts))
 
 
