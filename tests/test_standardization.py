@@ -68,6 +68,18 @@ def test_sparse_input_is_scaled_but_never_centred(kind, dtype):
 
 
 @pytest.mark.parametrize("form", ["csr", "csc"])
+@pytest.mark.parametrize("first", [None, 0.1])
+def test_weighted_sparse_columns(form, first):
+    X, weights = correlated(3000, 12, density=0.7)[0], np.arange(3000) % 4 / 3
+    X[:, 0] = first or X[:, 0]
+    ours, dense = (
+        Standardizer(with_mean=False).fit(data, sample_weight=weights)
+        for data in (sparse.coo_array(X).asformat(form), X)
+    )
+    assert_allclose([ours.mean_, ours.var_], [dense.mean_, dense.var_], rtol=1e-11)
+
+
+@pytest.mark.parametrize("form", ["csr", "csc"])
 @pytest.mark.parametrize("n", [5, 4000])
 def test_full_columns_of_a_sparse_matrix_keep_their_digits(form, n):
     X = correlated(n, 12, density=0.3)[0]
@@ -79,6 +91,14 @@ def test_full_columns_of_a_sparse_matrix_keep_their_digits(form, n):
     X[n - 1, 7] = np.nan
     with pytest.raises(ValueError, match="Column 7 of X contains NaN"):
         model.fit(sparse.csr_array(X).asformat(form))
+
+
+def test_a_bad_value_is_placed_in_the_whole_matrix():
+    tall, wide = np.ones((70_000, 3)), sparse.csr_array(([1.0, np.nan], ([0, 4], [7, 900])), shape=(5, 1000))
+    tall[69_000, 2] = np.nan
+    for X, place in (tall, "Column 2 .* row 69000"), (wide, "Column 900 .* row 4"):
+        with pytest.raises(ValueError, match=place):
+            Standardizer(with_mean=False).fit(X)
 
 
 def test_frames_in_and_out():

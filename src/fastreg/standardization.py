@@ -194,25 +194,26 @@ def _measure_chunk(with_mean: bool, X: Data, sample_weight: Data) -> Moments | N
 
 def _measure(matrix: Matrix, weights: Floats | None, source: Data, team: core.Team) -> Moments:
     n, p = matrix.shape
-    is_read_by_rows = weights is None and not isinstance(matrix, np.ndarray) and matrix.format == "csr"
-    is_read_by_rows = is_read_by_rows and matrix.size >= p  # with fewer entries, the empty columns should go first
-    matrix, kept = (matrix, Kept(p)) if is_read_by_rows else drop_empty_columns(matrix, team)
-    is_split = weights is None and isinstance(matrix, np.ndarray) and p < 32
-    total = None
+    is_split, parts = weights is None and isinstance(matrix, np.ndarray) and p < 32, []
     for start in range(0, n, SUMMED_ROWS if is_split else n):
         block = matrix[start : start + SUMMED_ROWS] if is_split else matrix
         rows = Rows.weigh(block.shape[0], weights, centred=True)
-        if is_read_by_rows:
-            design = rows.measured_rows(block, team)
-        else:
-            design = rows.described_design(block, np.empty((0, block.shape[0])), team)[0]
-        check_squares(matrix, design.squares, "X", source, kept)
+        design, block, kept = _describe(block, rows, team)
+        check_squares(matrix if is_split else block, design.squares, "X", source, kept)
         check_underflow(design.squares, design.sums, "X", source, kept)
         by_column = map(kept.widen, (design.shift, design.offset, np.maximum(design.squares, 0) * rows.unit))
-        moments = Moments(block.shape[0], design.weight * rows.unit, *by_column)
-        total = moments if total is None else total + moments
-    assert total is not None
-    return total
+        parts.append(Moments(block.shape[0], design.weight * rows.unit, *by_column))
+    return add_up(parts)
+
+
+def _describe(X: Matrix, rows: Rows, team: core.Team) -> tuple[core.Design, Matrix, Kept]:
+    """The design, the matrix that it was made from, and which columns that has."""
+    n, p = X.shape
+    is_read_by_rows = not isinstance(X, np.ndarray) and X.format == "csr" and X.size >= p  # else most columns are empty
+    if is_read_by_rows and (design := rows.measured_rows(X, team)):
+        return design, X, Kept(p)
+    X, kept = drop_empty_columns(X, team)
+    return rows.described_design(X, np.empty((0, n)), team)[0], X, kept
 
 
 def _scales(moments: Moments) -> Floats:

@@ -53,11 +53,14 @@ class Rows:
             return self.dense_design(X)
         return core.SparseRows(*kernel_arrays(X), X.shape[1], self.root_weights, self.centred, self.typical)
 
-    def measured_rows(self, X: Matrix, team: core.Team) -> core.Design:
-        """A CSR matrix's means and lengths, where the rows weigh alike. It is not transposed."""
-        design = core.SparseRows(*kernel_arrays(X), X.shape[1], None, True, self.typical)
+    def measured_rows(self, X: Matrix, team: core.Team) -> core.Design | None:
+        """A CSR matrix's means and lengths, with no transposing.
+
+        The weight of a column's zeros is found by subtraction, so None where rounding that would cost digits.
+        """
+        design = core.SparseRows(*kernel_arrays(X), X.shape[1], self.root_weights, True, self.typical)
         design.measure(team)
-        return design
+        return design if self.root_weights is None or not _heavy_columns(design, design.shift).size else None
 
     def described_design(self, X: Matrix, targets: Floats, team: core.Team) -> tuple[core.Design, Floats]:
         """A design that has been read once, and its correlations with the rows of `targets`."""
@@ -67,9 +70,7 @@ class Rows:
         X = by_columns(X, team)
         design = self.sparse_design(X)
         correlations = design.describe(targets, team)
-        with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that are not finite
-            heavy = np.flatnonzero(design.weight * design.offset**2 > HEAVY_OFFSET * np.abs(design.squares))
-        if heavy.size:
+        if (heavy := _heavy_columns(design, design.offset)).size:
             X, shift = _shift_columns(X, heavy, self.typical)
             design = self.sparse_design(X)
             correlations = design.describe(targets, team)
@@ -81,6 +82,11 @@ class Rows:
         with np.errstate(invalid="ignore"):
             values = values if self.root_weights is None else values * self.root_weights.take(rows)
         return core.SparseDesign(values, rows, starts, X.shape[0], self.root_weights, self.centred)
+
+
+def _heavy_columns(design: core.Design, means: Floats) -> Indices:
+    with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that are not finite
+        return np.flatnonzero(design.weight * means**2 > HEAVY_OFFSET * np.abs(design.squares))
 
 
 def _shift_columns(X: Matrix, columns: Indices, typical: tuple[int, int, int]) -> tuple[Matrix, Floats]:

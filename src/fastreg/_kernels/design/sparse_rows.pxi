@@ -20,7 +20,7 @@ cdef struct SparseSumJob:
 
 
 cdef struct Tally:  # of a column's entries, less its shift; together, so that an entry meets one cache line
-    double shift, count, total, square
+    double shift, weight, total, square
 
 cdef struct TallyJob:
     void* X
@@ -61,7 +61,7 @@ cdef class SparseRows(Design):
                 self.places[j] = -1
 
     def measure(self, Team team):
-        """Find the columns' offsets and lengths alone, for a centred X of any width and without weights."""
+        """Find the columns' offsets and lengths alone, for a centred X of any width."""
         cdef Py_ssize_t j, p = self.n_features
         cdef double absent, seconds = 2 * SECONDS_PER_ENTRY * self.n_entries
         cdef Py_ssize_t n_lanes = count_shares(seconds, min(self.n_entries // (8 * p), <Py_ssize_t>MOST_LANES))
@@ -74,23 +74,27 @@ cdef class SparseRows(Design):
             team.run(tally_lane, &job, n_lanes, seconds)
             sum_lanes(<double*>job.tallies, n_lanes, size, <double*>job.tallies)
             for j in range(p):
-                absent = (self.n_rows - job.tallies[j].count) * self.shifts[j]
+                absent = (self.weight - job.tallies[j].weight) * self.shifts[j]
                 self.totals[j] = job.tallies[j].total - absent
                 self.offsets[j] = self.totals[j] / self.weight
                 self.lengths[j] = job.tallies[j].square + absent * self.shifts[j] - self.offsets[j] * self.totals[j]
 
     cdef void tally(self, Py_ssize_t top, Py_ssize_t bottom, Tally* tallies) noexcept nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, row
+        cdef const int* columns = &self.columns[0]
+        cdef const double* values = &self.values[0]
         cdef Tally* column
-        cdef double value
+        cdef double value, root
         for i in range(self.n_features):
             tallies[i] = Tally(self.shifts[i], 0, 0, 0)
-        for i in range(self.starts[top], self.starts[bottom]):
-            column = tallies + self.columns[i]
-            value = self.values[i] - column.shift
-            column.count += 1
-            column.total += value
-            column.square += value * value
+        for row in range(top, bottom):
+            root = self.roots[row] if self.roots else 1
+            for i in range(self.starts[row], self.starts[row + 1]):
+                column = tallies + columns[i]
+                value = (values[i] - column.shift) * root
+                column.weight += root * root
+                column.total += value * root
+                column.square += value * value
 
     cdef int sum_products(self, DenseDesign y, Square out, Arena arena, Team team) except -1 nogil:
         """The upper triangle of block.T @ block, where block = root_weights * [X - shift, y - shift, 1]."""
