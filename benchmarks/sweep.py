@@ -137,7 +137,7 @@ CALLS = {  # name: (how to set it up from X and y, the inputs)
     "lasso stream": (streaming, [SMALL, THIN, TALL[0], SPARSE[2]]),
     "ridge": (partial(contests.ridge, alpha=1.0), [*EVERY, HASHED]),
     "ridge one thread": (partial(contests.ridge, alpha=1.0), SOME[2:]),
-    "ridge leave-one-out": (contests.ridge_cv, [*SOME[:-1], *SQUARISH, MIDDLE[0]]),
+    "ridge leave-one-out": (contests.ridge_cv, [*SOME[:-1], *SQUARISH, MIDDLE[0], NARROW_SPARSE]),
     "ridge by descent": (partial(contests.ridge_by_descent, alpha=1.0), SOME[:3]),
     "logistic L2": (logistic(2, 1), [*SOME, MIDDLE[0], SPARSE[2], HASHED]),
     "logistic L1 strong": (logistic(2, 0.1, 1), [TINY, SMALL, WIDE[0], SPARSE[0], HASHED]),
@@ -154,7 +154,7 @@ CALLS = {  # name: (how to set it up from X and y, the inputs)
     "network fit": (network, [TINY, SMALL, TALL[2], TALL[4], WIDE[0], (20_000, 2000, "CSR")]),
     "network predict": (partial(network, predicts=slice(None)), [SMALL, (20_000, 100, "C32")]),
     "network predict one row": (partial(network, predicts=ONE_ROW), [SMALL]),
-    "network step": (network_step, [TINY, SMALL, TALL[0]]),
+    "network step": (network_step, [TINY, SMALL, TALL[0], (600, 3072, "F")]),
     "import": (importing, [TINY]),
 }
 
