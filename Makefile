@@ -4,6 +4,8 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile
+# Only what is imported gets compiled. That must be kept, or each process that a test starts takes seconds longer.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build demo lint pytest test bench bench-peers sweep docs parity stress sanitize installs
 
