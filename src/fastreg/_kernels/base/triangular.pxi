@@ -110,6 +110,21 @@ cdef inline int solve_factored(Team team, Square lower, Matrix x) except -1 nogi
     return substitute(team, b"T", lower, x)
 
 
+cdef bint factor_small(Py_ssize_t size, double* lower, Py_ssize_t stride) noexcept nogil:
+    """`cholesky` a strip at a time, since LAPACK's own blocks go to `trsm`. It also writes just above the diagonal."""
+    cdef Py_ssize_t start, width
+    cdef double* corner
+    for start from 0 <= start < size by STRIP:
+        width, corner = min(<Py_ssize_t>STRIP, size - start), lower + start * (stride + 1)
+        if start:
+            gemm(b"N", b"T", size - start, width, start, -1, lower + start, stride, lower + start, stride,
+                 1, corner, stride)
+        if not cholesky(width, corner, stride):
+            return False
+        solve_right(Matrix(corner + width, size - start - width, width, stride, False), corner, stride)
+    return True
+
+
 cdef int append_rows(Team team, Square lower, Py_ssize_t first, Matrix border) except -1 nogil:
     """Extend a factor of size `first` by a few rows. Return whether the larger matrix is positive definite.
 
@@ -124,7 +139,7 @@ cdef int append_rows(Team team, Square lower, Py_ssize_t first, Matrix border) e
         substitute(team, b"N", lower, submatrix(border, 0, first, 0, count))
         turn(count, first, border.data, border.stride, lower.data + first, lower.stride)
         syrk(b"L", b"T", count, first, -1, border.data, border.stride, 1, corner, lower.stride)
-    return cholesky(count, corner, lower.stride)
+    return factor_small(count, corner, lower.stride)
 
 
 cdef void finish_panel(void* context, Py_ssize_t index, Worker* _worker) noexcept nogil:
@@ -152,9 +167,11 @@ cdef int factor_in_place(Team team, Square lower, Py_ssize_t size) except -1 nog
     cdef double* corner
     cdef Matrix below
     cdef double seconds
+    if size <= 2 * FACTOR_BLOCK:
+        return factor_small(size, lower.data, lower.stride)
     for start from 0 <= start < size by FACTOR_BLOCK:
         width, corner = min(<Py_ssize_t>FACTOR_BLOCK, size - start), lower.data + start * (lower.stride + 1)
-        if not cholesky(width, corner, lower.stride):
+        if not factor_small(width, corner, lower.stride):
             return False
         below = Matrix(corner + width, size - start - width, width, lower.stride, False)
         n_blocks, seconds = blocks_in(below.rows, FACTOR_BLOCK), SECONDS_PER_FLOP * width * below.rows
