@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import pickle
+import signal
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -246,6 +247,7 @@ def test_ctrl_c_leaves_the_estimator_as_it_was():
     X, y = classification(5000, 100)
     model = small(warm_start=True).fit(X, y).set_params(max_iter=10**5, n_iter_no_change=np.inf)
     before = pickle.dumps(model)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs start by ignoring it
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, _thread.interrupt_main).start()
         model.fit(X, y)
