@@ -45,6 +45,17 @@ def test_the_bits_do_not_depend_on_the_threads(model, name):
         assert_array_equal(result, results[0])
 
 
+@pytest.mark.parametrize("name", ["wide", "long"])
+def test_nor_do_those_of_a_fit_on_the_dual(name):
+    (X, y), results = PROBLEMS[name], []
+    for limit in 1, 2, 3:
+        with threadpool_limits(limit):
+            results.append(Ridge(positive=True).fit(X - X.mean(axis=1, keepdims=True), y).coef_)
+    assert np.count_nonzero(results[0]) > len(y) / 2
+    for result in results[1:]:
+        assert_array_equal(result, results[0])
+
+
 @pytest.mark.parametrize(("shape", "units"), [((47, 1500), (20,)), ((700, 1000), (40,)), ((513, 30), (1100, 8))])
 def test_nor_do_those_of_a_wide_networks_predictions(shape, units):
     (X, y), results = correlated(*shape), []

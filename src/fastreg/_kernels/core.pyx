@@ -36,6 +36,8 @@ include "lasso/gram_solver.pxi"
 include "lasso/glide.pxi"
 include "lasso/residual_solver.pxi"
 include "lasso/inner.pxi"
+include "lasso/row_factor.pxi"
+include "lasso/dual_solver.pxi"
 include "lasso/least_squares.pxi"
 
 include "glm/loss.pxi"

@@ -1,5 +1,7 @@
 # What the path driver asks of a solver on its working set.
 
+cdef double FURTHEST_REACH = 2  # of a forecast along the path, in units of the last step
+
 cdef enum:
     EXACT_SUPPORT = 500  # up to this many non-zeros, a solution is exact to rounding
     LONGEST_BATCH = 16  # alphas that are certified together
