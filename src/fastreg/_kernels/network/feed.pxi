@@ -19,7 +19,8 @@ cdef struct Block:
     Py_ssize_t unusable_row  # or -1
     bint is_sparse
     bint is_vast  # dense, and too large to stay in cache
-    bint is_unchecked  # its reader owes `usable_inputs` on each part, which brings that part into cache
+    bint is_unchecked  # its reader owes `check_inputs` on each part, which brings that part into cache
+    bint failed_check
     Grid dense  # in `room`, or where the source has it
     Grid room
     Compressed by_row, by_column
@@ -50,6 +51,11 @@ cdef bint usable_inputs(const Block* block, Py_ssize_t first, Py_ssize_t count) 
         if not all_usable(length, part.data + i * part.stride):
             return False
     return True
+
+
+cdef inline void check_inputs(Block* block, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    if not usable_inputs(block, first, count):
+        block.failed_check = True
 
 
 cdef bint looks_full(const Block* block, Py_ssize_t n_columns) noexcept nogil:
@@ -131,7 +137,7 @@ cdef class Feed:
     cdef void prepare(self, Block* block, bint may_leave_check) noexcept nogil:
         cdef Py_ssize_t i, entries = 0
         block.unusable_row, block.by_row.starts[0] = -1, 0
-        block.is_sparse = block.is_vast = block.is_unchecked = False
+        block.is_sparse = block.is_vast = block.is_unchecked = block.failed_check = False
         if self.source.starts != NULL and not self.noise.n_transforms:
             for i in range(block.n_rows):
                 entries += self.source.length(block.rows[i])

@@ -20,7 +20,6 @@ cdef struct Sweep:  # one block's way through the layers
     real* gradient  # flat, for a batch of several blocks; otherwise NULL
     void* descent  # or NULL, to leave the gradient where it is
     double* penalties  # of each tile
-    bint has_unusable  # inputs, in a block that `is_unchecked`
 
 cdef struct Patch:  # a task's part of a layer's outputs
     Panel* panel
@@ -199,8 +198,7 @@ cdef void gradient_tile(void* job, Py_ssize_t task, Worker* worker) noexcept nog
     cdef bint adds = block.start > block.batch_start, is_cold = is_vast and patch.panel.first == 0
     if is_cold and layer.number == 1 and block.is_unchecked:
         is_cold = False
-        if not usable_inputs(block, patch.first, patch.rows):
-            sweep.has_unusable = True
+        check_inputs(block, patch.first, patch.rows)
     if has_sparse_inputs(sweep):
         sparse_product(block.by_column, patch.first, patch.rows, width, deltas, out, adds)
     else:

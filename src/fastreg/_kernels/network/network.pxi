@@ -68,7 +68,7 @@ cdef class Network:
         cdef Sweep sweep
         cdef bint is_last = index == self.layout.depth - 1
         sweep.block, sweep.layer, sweep.is_flat = block, self.layout.layers + index, self.layout.is_flat
-        sweep.first_input, sweep.stop_input, sweep.has_unusable = 0, sweep.layer.inputs, False
+        sweep.first_input, sweep.stop_input = 0, sweep.layer.inputs
         sweep.activation = IDENTITY if is_last else self.activation
         sweep.noise = SILENCE if is_last else self.feed.noise
         sweep.keeps_slopes, sweep.gradient, sweep.descent, sweep.penalties = self.feed.needs_columns, NULL, NULL, NULL
@@ -86,10 +86,7 @@ cdef class Network:
         return 0
 
     cdef double backward(self, Block* block, real* gradient, void* descent) except? -1 nogil:
-        """From the last layer's deltas, add to the gradient, and descend at a batch's end.
-
-        Return the penalty, or infinity if an unchecked block proves unusable.
-        """
+        """From the last layer's deltas, add to the gradient, and descend at a batch's end. Return the penalty."""
         cdef Sweep sweep
         cdef Py_ssize_t i, tile, tiles
         cdef double seconds, penalty = 0
@@ -98,7 +95,7 @@ cdef class Network:
                 self.summed_gradient = take_reals(self.arena, self.layout.size)
             gradient = self.summed_gradient
         sweep.block, sweep.gradient, sweep.penalties = block, gradient, self.penalties
-        sweep.is_flat, sweep.has_unusable = self.layout.is_flat, False
+        sweep.is_flat = self.layout.is_flat
         sweep.descent = descent if block.start + block.n_rows == block.batch_stop else NULL
         for i in reversed(range(self.layout.depth)):
             sweep.layer = self.layout.layers + i
@@ -109,7 +106,7 @@ cdef class Network:
             self.team.run(gradient_tile, &sweep, tiles, seconds, TILE_SCRATCH)
             for tile in range(tiles if sweep.descent != NULL else 0):
                 penalty += self.penalties[tile]
-        return INFINITY if sweep.has_unusable else penalty
+        return penalty
 
     cdef tuple run(self, output, targets, weights, real* gradient, Descent descent):
         """Finish the feed's pass. Return the weighted sums of the loss, of the batches' penalties, and of 1."""

@@ -1,9 +1,12 @@
 # The pass that only reads the weights.
 
 cdef enum:
-    # Uses of each weight that pay for copying them all into panels; far fewer, if BLAS would read them transposed.
+    # Uses of each weight that pay for copying them all into panels: in general; where a layer is WIDE, so that a
+    # panel's rows lie far apart; and where BLAS would read them transposed.
     WORTH_PACKING = 512
+    WORTH_GATHERING = 80
     WORTH_TURNING = 48
+    WIDE = 192  # units
 
 cdef struct OutputsJob:
     void* network
@@ -33,15 +36,14 @@ cdef void deliver(OutputsJob* job, Sweep* sweep) noexcept nogil:
 
 
 cdef bint pass_layer(Sweep* sweep, Worker* worker) noexcept nogil:
-    """The sums of `Network.forward`, on one thread. False if it is stopped, or an input proves unusable."""
+    """The sums of `Network.forward`, on one thread. Return whether they were finished."""
     cdef Py_ssize_t first, patch, inputs = sweep.layer.inputs, step = inputs_at_once(sweep)
     for first from 0 <= first < inputs by step:
         sweep.first_input, sweep.stop_input = first, min(first + step, inputs)
         if sweep.layer.number == 1 and sweep.block.is_unchecked:
-            if not usable_inputs(sweep.block, first, sweep.stop_input - first):
-                return False
+            check_inputs(sweep.block, first, sweep.stop_input - first)
         for patch in range(patches_in(sweep.layer, sweep.block.n_rows)):
-            if is_stopped(worker):
+            if sweep.block.failed_check or is_stopped(worker):
                 return False
             forward_patch(sweep, patch, worker)
     return True
@@ -60,10 +62,11 @@ cdef void pass_block(void* context, Py_ssize_t slot, Worker* worker) noexcept no
         layers[1], sweep.layer = sweep.layer[0], &layers[1]
         layers[1].outputs = corner(layers[1].outputs, slot * (<Network>job.network).feed.capacity, 0)
         if not pass_layer(&sweep, worker):
-            (<Network>job.network).feed.prepare(block, False)  # to find an unusable row
-            return
+            break
         deliver(job, &sweep)
         layers[0] = layers[1]
+    if block.failed_check:
+        (<Network>job.network).feed.prepare(block, False)  # to find the row
 
 
 cdef list layer_outputs(
@@ -110,7 +113,8 @@ def last_sums(Network network, Source source, order):
 cdef Layout bound_layout(weights, biases, bint by_units, Source source, Team team):
     cdef Layout layout = Layout([source.n_columns, *[len(offsets) for offsets in biases]])
     cdef Py_ssize_t uses = source.n_values() // source.n_columns
-    if uses < WORTH_PACKING and layout.bind(weights, biases, by_units):
+    cdef Py_ssize_t worth = WORTH_GATHERING if max(layout.sizes[1:]) >= WIDE else WORTH_PACKING
+    if uses < worth and layout.bind(weights, biases, by_units):
         if not layout.has_inputs_by_columns() or (uses < WORTH_TURNING and source.starts == NULL):
             return layout
     layout.bind_flat(layout.pack(weights, biases, team, by_units))

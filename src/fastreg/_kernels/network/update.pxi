@@ -130,6 +130,7 @@ def descend_from_cache(weights, biases, outputs, masks, targets, double keep, do
                 job.block = feed.slots + feed.n_taken
                 team.run(load_cache, &job, job.n_waiting + n_panels, seconds)
                 faults += network.backward(feed.take_prepared(), NULL, <void*>step)
+                faults += job.block.failed_check
     except UnusableRow:
         return None
     return None if faults or job.has_bad_mask else (new_weights, new_biases)
