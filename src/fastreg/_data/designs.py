@@ -56,11 +56,13 @@ class Rows:
     def measured_rows(self, X: Matrix, team: core.Team) -> core.Design | None:
         """A CSR matrix's means and lengths, with no transposing.
 
-        The weight of a column's zeros is found by subtraction, so None where rounding that would cost digits.
+        A shifted column is visited in every row, so None where the typical rows are much fuller than the rest.
         """
         design = core.SparseRows(*kernel_arrays(X), X.shape[1], self.root_weights, True, self.typical)
+        if np.count_nonzero(design.shift) * X.shape[0] > 2 * X.size:
+            return None
         design.measure(team)
-        return design if self.root_weights is None or not _heavy_columns(design, design.shift).size else None
+        return design
 
     def described_design(self, X: Matrix, targets: Floats, team: core.Team) -> tuple[core.Design, Floats]:
         """A design that has been read once, and its correlations with the rows of `targets`."""
@@ -70,7 +72,7 @@ class Rows:
         X = by_columns(X, team)
         design = self.sparse_design(X)
         correlations = design.describe(targets, team)
-        if (heavy := _heavy_columns(design, design.offset)).size:
+        if (heavy := _heavy_columns(design)).size:
             X, shift = _shift_columns(X, heavy, self.typical)
             design = self.sparse_design(X)
             correlations = design.describe(targets, team)
@@ -84,9 +86,9 @@ class Rows:
         return core.SparseDesign(values, rows, starts, X.shape[0], self.root_weights, self.centred)
 
 
-def _heavy_columns(design: core.Design, means: Floats) -> Indices:
+def _heavy_columns(design: core.Design) -> Indices:
     with np.errstate(over="ignore", invalid="ignore"):  # the caller reports values that are not finite
-        return np.flatnonzero(design.weight * means**2 > HEAVY_OFFSET * np.abs(design.squares))
+        return np.flatnonzero(design.weight * design.offset**2 > HEAVY_OFFSET * np.abs(design.squares))
 
 
 def _shift_columns(X: Matrix, columns: Indices, typical: tuple[int, int, int]) -> tuple[Matrix, Floats]:

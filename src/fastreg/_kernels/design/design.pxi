@@ -158,14 +158,18 @@ cdef class Design:
 
     cdef adopt_description(self, found):
         """From the columns' squares, then their products with each probe. Return those with the targets."""
-        cdef Py_ssize_t j, p = self.n_features
         self.fingerprints = found[2]
         self.adopt_squares(found[0])
-        copy(p, self.lengths + p, self.totals)
-        for j in range(p if self.centred else 0):
+        copy(self.n_features, self.lengths + self.n_features, self.totals)
+        self.centre_lengths()
+        return found[3:]
+
+    cdef void centre_lengths(self) noexcept nogil:
+        """Find the offsets, from totals and lengths about the shifts."""
+        cdef Py_ssize_t j
+        for j in range(self.n_features if self.centred else 0):
             self.offsets[j] = self.totals[j] / self.weight
             self.lengths[j] -= self.offsets[j] * self.totals[j]
-        return found[3:]
 
     cpdef means(self):
         cdef Py_ssize_t j

@@ -15,17 +15,21 @@ cdef struct SparseSumJob:
     void* X
     void* y  # may be NULL
     const Py_ssize_t* places  # by column, then by target, then for the ones: its place in the sums
-    Py_ssize_t n_lanes, n_targets, head, size  # the head is padded to whole cache lines
+    const double* head_shifts
+    Py_ssize_t n_lanes, n_frequent, n_targets, head, size  # the head is padded to whole cache lines
     Square sums  # the lanes' matrices, one after another
 
 
 cdef struct Tally:  # of a column's entries, less its shift; together, so that an entry meets one cache line
-    double shift, weight, total, square
+    double shift, total, square
+    Py_ssize_t last_row
 
 cdef struct TallyJob:
     void* X
     Py_ssize_t n_lanes
     Tally* tallies  # by lane, then by column
+    Py_ssize_t* shifted  # the columns whose zeros count too
+    Py_ssize_t n_shifted
 
 
 @cython.final
@@ -34,83 +38,94 @@ cdef class SparseRows(Design):
     cdef const double[::1] values
     cdef const int[::1] columns
     cdef const Py_ssize_t[::1] starts
-    cdef Py_ssize_t[::1] places  # by column: its place in the head or -1
-    cdef double[::1] head_shifts
-    cdef Py_ssize_t n_frequent
 
     def __cinit__(self, values, columns, starts, Py_ssize_t p, root_weights, bint centred, tuple typical_rows):
-        cdef Py_ssize_t i, j, k, row, n = len(starts) - 1, n_sampled = min(n, <Py_ssize_t>SAMPLED_ROWS)
-        cdef double[:, ::1] typical = zeros((3, p))
+        cdef Py_ssize_t i, j, k, row, n = len(starts) - 1
         self.values, self.columns, self.starts = values, columns, starts
         self.prepare(n, p, root_weights, centred)
         self.is_sparse, self.n_entries = True, self.starts[n]
-        self.places, self.head_shifts = zeros(p, np.intp), empty(p)
+        cdef double* typical = self.shifts  # with the two rows after it
         for k, row in enumerate(typical_rows if centred else ()):
             for i in range(self.starts[row], self.starts[row + 1]):
-                typical[k, self.columns[i]] = self.values[i]
-        for k in range(n_sampled):
-            row = n * k // n_sampled
-            for i in range(self.starts[row], self.starts[row + 1]):
-                self.places[self.columns[i]] += 1
+                typical[k * p + self.columns[i]] = self.values[i]
         for j in range(p):
-            self.shifts[j] = median(typical[0, j], typical[1, j], typical[2, j])
-            if self.shifts[j] != 0 or self.places[j] >= FREQUENT * n_sampled:
-                self.places[j], self.head_shifts[self.n_frequent] = self.n_frequent, self.shifts[j]
-                self.n_frequent += 1
-            else:
-                self.places[j] = -1
+            self.shifts[j] = median(typical[j], typical[p + j], typical[2 * p + j])
+        clear(2 * p, typical + p)
 
     def measure(self, Team team):
         """Find the columns' offsets and lengths alone, for a centred X of any width."""
-        cdef Py_ssize_t j, p = self.n_features
-        cdef double absent, seconds = 2 * SECONDS_PER_ENTRY * self.n_entries
+        cdef Py_ssize_t j, lane, p = self.n_features
+        cdef double seconds = 2 * SECONDS_PER_ENTRY * self.n_entries
         cdef Py_ssize_t n_lanes = count_shares(seconds, min(self.n_entries // (8 * p), <Py_ssize_t>MOST_LANES))
         n_lanes = n_lanes if self.n_entries > 4 * p else 1
         cdef Arena arena = Arena()
-        cdef Py_ssize_t size = p * sizeof(Tally) // sizeof(double)
-        cdef TallyJob job = TallyJob(<void*>self, n_lanes, <Tally*>arena.take(n_lanes * size))
-        self.adopt_squares(empty(p))
+        cdef Tally* tallies = <Tally*>arena.take(n_lanes * p * sizeof(Tally) // sizeof(double))
+        cdef TallyJob job = TallyJob(<void*>self, n_lanes, tallies, arena.take_indices(p), 0)
+        self.adopt_squares(zeros(p))
         with nogil:
-            team.run(tally_lane, &job, n_lanes, seconds)
-            sum_lanes(<double*>job.tallies, n_lanes, size, <double*>job.tallies)
             for j in range(p):
-                absent = (self.weight - job.tallies[j].weight) * self.shifts[j]
-                self.totals[j] = job.tallies[j].total - absent
-                self.offsets[j] = self.totals[j] / self.weight
-                self.lengths[j] = job.tallies[j].square + absent * self.shifts[j] - self.offsets[j] * self.totals[j]
+                job.shifted[job.n_shifted] = j
+                job.n_shifted += self.shifts[j] != 0
+            team.run(tally_lane, &job, n_lanes, seconds)
+            for lane in range(n_lanes):
+                for j in range(p):
+                    self.totals[j] += tallies[lane * p + j].total
+                    self.lengths[j] += tallies[lane * p + j].square
+            self.centre_lengths()
 
-    cdef void tally(self, Py_ssize_t top, Py_ssize_t bottom, Tally* tallies) noexcept nogil:
+    cdef void tally(self, TallyJob* job, Py_ssize_t lane) noexcept nogil:
         cdef Py_ssize_t i, row
         cdef const int* columns = &self.columns[0]
         cdef const double* values = &self.values[0]
+        cdef Tally* tallies = job.tallies + lane * self.n_features
         cdef Tally* column
-        cdef double value, root
+        cdef double root
         for i in range(self.n_features):
-            tallies[i] = Tally(self.shifts[i], 0, 0, 0)
-        for row in range(top, bottom):
+            tallies[i] = Tally(self.shifts[i], 0, 0, -1)
+        for row in range(self.n_rows * lane // job.n_lanes, self.n_rows * (lane + 1) // job.n_lanes):
             root = self.roots[row] if self.roots else 1
             for i in range(self.starts[row], self.starts[row + 1]):
-                column = tallies + columns[i]
-                value = (values[i] - column.shift) * root
-                column.weight += root * root
-                column.total += value * root
-                column.square += value * value
+                count_cell(tallies + columns[i], values[i], root)
+                tallies[columns[i]].last_row = row
+            for i in range(job.n_shifted):
+                column = tallies + job.shifted[i]
+                count_cell(column, 0, root * (column.last_row != row))
+
+    cdef Py_ssize_t choose_head(self, Py_ssize_t* places, double* head_shifts) noexcept nogil:
+        """Give each column its place in the head, or -1. Return how many have one."""
+        cdef Py_ssize_t i, j, k, row, count = 0, n_sampled = min(self.n_rows, <Py_ssize_t>SAMPLED_ROWS)
+        memset(places, 0, self.n_features * sizeof(Py_ssize_t))
+        for k in range(n_sampled):
+            row = self.n_rows * k // n_sampled
+            for i in range(self.starts[row], self.starts[row + 1]):
+                places[self.columns[i]] += 1
+        for j in range(self.n_features):
+            if self.shifts[j] != 0 or places[j] >= FREQUENT * n_sampled:
+                places[j], head_shifts[count] = count, self.shifts[j]
+                count += 1
+            else:
+                places[j] = -1
+        return count
 
     cdef int sum_products(self, DenseDesign y, Square out, Arena arena, Team team) except -1 nogil:
         """The upper triangle of block.T @ block, where block = root_weights * [X - shift, y - shift, 1]."""
         cdef Py_ssize_t i, j, a, b, p = self.n_features, n_targets = 0 if y is None else y.n_features
-        cdef Py_ssize_t head = blocks_in(self.n_frequent + n_targets + 1, LINE) * LINE, size = head
         cdef Py_ssize_t* places = arena.take_indices(p + n_targets + 1)
+        cdef double* shifts = arena.take(p)
+        cdef Py_ssize_t n_frequent = self.choose_head(places, shifts)
+        cdef Py_ssize_t head = blocks_in(n_frequent + n_targets + 1, LINE) * LINE, size = head
         for j in range(p):
-            places[j] = size if self.places[j] < 0 else self.places[j]
-            size += self.places[j] < 0
+            if places[j] < 0:
+                places[j], size = size, size + 1
         for j in range(n_targets + 1):
-            places[p + j] = self.n_frequent + j
+            places[p + j] = n_frequent + j
         cdef double seconds = SECONDS_PER_ENTRY * self.n_entries * (2 + self.n_entries / (8.0 * self.n_rows))
         cdef Py_ssize_t most_lanes = min(self.n_entries // (4 * size * size), <Py_ssize_t>MOST_LANES)
         cdef Py_ssize_t n_lanes = count_shares(seconds, most_lanes)
         cdef Square sums = Square(arena.take(n_lanes * size * padded(size)), padded(size))
-        cdef SparseSumJob job = SparseSumJob(<void*>self, NULL, places, n_lanes, n_targets, head, size, sums)
+        cdef SparseSumJob job = SparseSumJob(
+            <void*>self, NULL, places, shifts, n_lanes, n_frequent, n_targets, head, size, sums
+        )
         if y is not None:
             job.y = <void*>y
         team.run(sum_sparse_lane, &job, n_lanes, seconds, HEAD_BLOCK * (head + LINE) + 2 * (p + 1))
@@ -131,8 +146,8 @@ cdef class SparseRows(Design):
             place, value = job.places[self.columns[i]], self.values[i]
             head[min(place, width)], tail[count], places[count] = value, value * root, place
             count += place >= width
-        for i in range(self.n_frequent):
-            head[i] = (head[i] - self.head_shifts[i]) * root
+        for i in range(job.n_frequent):
+            head[i] = (head[i] - job.head_shifts[i]) * root
         for k in range(count):
             value, out = tail[k], sums + places[k] * job.sums.stride
             axpy(width // LINE * LINE, value, head, out)  # so written, the compiler leaves out the remainder loop
@@ -140,16 +155,21 @@ cdef class SparseRows(Design):
                 out[places[i]] += value * tail[i]
 
 
+cdef inline void count_cell(Tally* column, double value, double root) noexcept nogil:
+    value = (value - column.shift) * root
+    column.total += value * root
+    column.square += value * value
+
+
 cdef void tally_lane(void* context, Py_ssize_t lane, Worker* _worker) noexcept nogil:
     cdef TallyJob* job = <TallyJob*>context
-    cdef Py_ssize_t n = (<Design>job.X).n_rows, p = (<Design>job.X).n_features
-    (<SparseRows>job.X).tally(n * lane // job.n_lanes, n * (lane + 1) // job.n_lanes, job.tallies + lane * p)
+    (<SparseRows>job.X).tally(job, lane)
 
 
 cdef void sum_sparse_lane(void* context, Py_ssize_t lane, Worker* worker) noexcept nogil:
     cdef SparseSumJob* job = <SparseSumJob*>context
     cdef Py_ssize_t i, row, n = (<Design>job.X).n_rows, bottom = n * (lane + 1) // job.n_lanes
-    cdef Py_ssize_t first = (<SparseRows>job.X).n_frequent
+    cdef Py_ssize_t first = job.n_frequent
     cdef const double* roots = (<Design>job.X).roots
     cdef double* sums = job.sums.data + lane * job.size * job.sums.stride
     cdef Matrix block = Matrix(worker.scratch.data, 0, job.head, job.head + LINE, True)
