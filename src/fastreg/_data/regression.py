@@ -221,6 +221,10 @@ class RowRegression(Regression):
             return self.source.rows(start, stop)
         return self._stored_rows[start:stop].toarray() - np.outer(self.root_weights[start:stop], self.source.offset)
 
+    def prepare_rows(self) -> None:
+        """Let other threads call `rows`, whose first use needs the whole team."""
+        self.rows(0, 0)
+
     def row_reader(self, centre: Floats, y: Floats) -> core.RowReader:
         """Reads the rows of A - outer(root_weights, centre) in any order, beside their targets y."""
         if self.is_dense:

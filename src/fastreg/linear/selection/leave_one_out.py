@@ -102,7 +102,7 @@ class LeaveOneOutTrial(Trial):
             left = np.ascontiguousarray(spectrum.left_rows(rows.start, rows.stop))
             return kernel.add_up(left, y[rows], free[rows], None if residuals is None else residuals[rows])
 
-        spectrum.left_rows(0, 1)  # whatever that makes on first use needs the whole team
+        problem.prepare_rows()
         sums = np.sum(share(problem.team, run, range(0, problem.n_rows, size)), axis=0)
         if kernel.is_undefined:
             raise ValueError("Leave-one-out is undefined: unpenalized columns fit some row exactly. Pass cv=5, say.")

@@ -40,7 +40,7 @@ def solve_dual(
 ) -> tuple[Floats, Floats] | None:
     """w = inv(D) @ A.T @ a with (K + alpha) @ a = y. The gap is |y - A @ w - alpha * a|**2 / 2."""
     weights = penalty.quadratic_weights(alpha)
-    least = float(weights.min(initial=np.inf, where=penalty.used & (weights > 0)))  # in alpha, it spares K a pass
+    least = float(weights.min(initial=np.inf, where=penalty.used & (weights > 0)))  # in alpha, it keeps K in range
     with np.errstate(over="ignore"):  # such a column has no say in K
         weights = weights / least
     if not (dual := Dual.build(problem, weights, penalty.used)):

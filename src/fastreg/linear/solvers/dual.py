@@ -42,10 +42,7 @@ class Dual:
     def kernel(self, sign: int) -> Floats:
         """K, made once. The directions projected out get its mean eigenvalue times `sign`, rather than zero."""
         if self._kernel is None:
-            scale = self.rows.inverse_weights.max()
-            self._kernel = self.problem.row_gram(np.sqrt(self.rows.inverse_weights / scale))
-            if scale != 1:
-                self._kernel *= scale
+            self._kernel = self.problem.row_gram(np.sqrt(self.rows.inverse_weights))
             self.rows.deflate(self._kernel, sign)
         return self._kernel
 
