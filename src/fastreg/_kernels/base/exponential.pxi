@@ -1,4 +1,4 @@
-# A module's working precision, and an exp without branches or calls, so that loops over it vectorize.
+# A module's working precision, and an exp and a log without branches or calls, so that loops over them vectorize.
 # Constants are cast to `real`: a bare one would turn float32 arithmetic into float64.
 
 from libc.stdint cimport uint64_t
@@ -51,8 +51,28 @@ cdef inline real split_exp(real x, real* exponent) noexcept nogil:
     return r + square * (<real>0.5 + r * <real>(1 / 6.0) + square * series)
 
 
+cdef inline real modest_exp(real x) noexcept nogil:
+    """For a result that is neither infinite nor denormal."""
+    cdef real exponent
+    cdef real rest = split_exp(x, &exponent)
+    return (<real>1 + rest) * power_of_two(exponent)
+
+
 cdef inline real fast_exp(real x) noexcept nogil:
     cdef real exponent, limit = 110 if SINGLE else 750  # exp is 0 or infinite beyond; NaN passes through
     cdef real rest = split_exp(limit if x > limit else -limit if x < -limit else x, &exponent)
     cdef real half = (exponent * <real>0.5 + rounder()) - rounder()  # two factors reach both ends of the range
     return (<real>1 + rest) * power_of_two(half) * power_of_two(exponent - half)
+
+
+cdef inline double fast_log1p(double x) noexcept nogil:
+    """For x >= 0: the log of the nearest power of two, plus the series of 2 atanh(z), where |z| < 0.172."""
+    cdef double power = (1 + x) * 1.4142135623730951
+    cdef uint64_t bits
+    memcpy(&bits, &power, sizeof(double))
+    bits = bits >> 52 << 52
+    memcpy(&power, &bits, sizeof(double))
+    cdef double z = (x - (power - 1)) / (x + (power + 1)), s = z * z
+    cdef double series = 1 / 11.0 + s * (1 / 13.0 + s * (1 / 15.0 + s * (1 / 17.0 + s * (1 / 19.0))))
+    series = 1 + s * (1 / 3.0 + s * (1 / 5.0 + s * (1 / 7.0 + s * (1 / 9.0 + s * series))))
+    return 2 * z * series + 0.6931471805599453 * (<int>(bits >> 52) - 1023)

@@ -1,7 +1,10 @@
 # What a loss must supply.
 
+cdef enum:
+    ROW_BLOCK = 256
+
 cdef struct LossBlock:
-    # Some rows. `eta`, `residual` and `curvature` have a column for each output, `stride` apart.
+    # Up to ROW_BLOCK rows. `eta`, `residual` and `curvature` have a column for each output, `stride` apart.
     Py_ssize_t first, count, stride
     const double* eta  # the linear predictor
     double* residual  # y - mean, which is minus the loss's derivative

@@ -6,7 +6,6 @@
 cimport cython
 
 cdef enum:
-    ROW_BLOCK = 256
     MOST_IMAGES = 6
 
 cdef double SPAN_JITTER = 1e-8  # the last steps are often nearly parallel
@@ -109,12 +108,14 @@ cdef class Predictor:
     cdef inline double typical_curvature(self) noexcept nogil:
         return self.summed_curvature / self.design.weight / self.n_outputs + FLAT
 
-    cdef void factor_intercepts(self, const double* hessian) noexcept nogil:
+    cdef void factor_intercepts(self, const double* sums) noexcept nogil:
+        """From one output's curvature, or from minus the part of several outputs' Hessian above its diagonal."""
         cdef Py_ssize_t k, stiffest = 0, count = self.n_outputs
         cdef double* lower = self.factor.data
         cdef double jitter = DBL_EPSILON
         while jitter < 1:
-            copy(count * count, hessian, lower)
+            for k in range(count * count):
+                lower[k] = sums[k] if count == 1 else -sums[k]
             mirror(lower, count, 0, count, 0, count)
             for k in range(count if count > 1 else 0):  # each row sums to zero
                 lower[k * count + k] = 0
@@ -211,7 +212,7 @@ cdef class Predictor:
             if n_outputs == 1:
                 sums[4] += dot(count, scaled, weights.roots)
             else:
-                syrk(b"U", b"T", n_outputs, count, -1, scaled, ROW_BLOCK, 1, sums + 3 + n_outputs, n_outputs)
+                multiply_self(Matrix(scaled, count, n_outputs, ROW_BLOCK, False), 1, sums + 3 + n_outputs, n_outputs)
             row += count
 
     cdef void lag_rows(self, double* out, Py_ssize_t lane, double* scratch) noexcept nogil:
