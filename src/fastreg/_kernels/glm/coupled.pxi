@@ -22,15 +22,19 @@ cdef object coupled_hessian(Design design, Predictor predictor, cells, root_curv
     cdef double* shared = address(blocks)
     cdef double* apart = shared + size * stride
     cdef Matrix block
+    cdef const double* column
+    rows = empty((p + 1, stride))
+    cdef double* loaded = address(rows)
     with nogil:
         for row from 0 <= row < n by ROW_BLOCK:
             count = min(<Py_ssize_t>ROW_BLOCK, n - row)
+            load_with_level(design, row, Matrix(loaded, count, p + 1, stride, False))
             for k in range(n_outputs):
                 for j in range(starts[k], starts[k + 1]):
-                    load_column(design, column_of[j], row, count, shared + j * stride)
+                    column = loaded + (column_of[j] + 1) * stride
                     for i in range(count):
-                        apart[j * stride + i] = shared[j * stride + i] * roots[k, row + i]
-                        shared[j * stride + i] *= predictor.curvature[k * n + row + i]
+                        apart[j * stride + i] = column[i] * roots[k, row + i]
+                        shared[j * stride + i] = column[i] * predictor.curvature[k * n + row + i]
                 j = starts[k]
                 block = Matrix(apart + j * stride, count, starts[k + 1] - j, stride, False)
                 multiply_self(block, 1, own_out + j * (size + 1), size)
@@ -48,16 +52,19 @@ cdef object eliminate(hessian, is_intercept):
     return hessian[np.ix_(~is_intercept, ~is_intercept)] - cross.T @ np.linalg.solve(block, cross)
 
 
-cdef void load_column(Design design, Py_ssize_t j, Py_ssize_t row, Py_ssize_t count, double* out) noexcept nogil:
-    """out = A[row:row + count, j]; the root weights for a j of -1."""
-    cdef Py_ssize_t i
-    cdef Column column = Column(NULL, NULL, 0, -1)
-    if j >= 0 and not design.is_sparse:
-        (<DenseDesign>design).load(row, j, Matrix(out, count, 1, count, False), True)
+cdef void load_with_level(Design design, Py_ssize_t row, Matrix tile) noexcept nogil:
+    """tile = [root weights, A], from this row on."""
+    cdef Py_ssize_t i, j
+    cdef Column column
+    cdef double* out
+    for i in range(tile.rows):
+        tile.data[i] = design.roots[row + i] if design.roots else 1
+    if not design.is_sparse:
+        (<DenseDesign>design).load(row, 0, submatrix(tile, 0, tile.rows, 1, design.n_features), True)
         return
-    if j >= 0:
-        column = (<SparseDesign>design).column(j)
-    for i in range(count):
-        out[i] = -column.offset * (design.roots[row + i] if design.roots else 1)
-    for i in range(entries_above(&column, row), entries_above(&column, row + count)):
-        out[column.rows[i] - row] += column.values[i]
+    for j in range(design.n_features):
+        column, out = (<SparseDesign>design).column(j), tile.data + (j + 1) * tile.stride
+        for i in range(tile.rows):
+            out[i] = -column.offset * tile.data[i]
+        for i in range(entries_above(&column, row), entries_above(&column, row + tile.rows)):
+            out[column.rows[i] - row] += column.values[i]

@@ -18,6 +18,7 @@ cdef enum:
     LONG_PATH = 5  # alphas
     NEWTON_STEPS = 6  # that any alpha may need even with the whole Hessian
     PLAIN_STEPS = 10  # on a diagonal model, before it is deflated
+    PACED_STEPS = 3
     STEPS_A_ROUND = 20  # on one model
     LONGEST_CHASE = 20  # of such steps
     MOST_IDLE_STEPS = 50  # that gain nothing to speak of, and bring the gradient no nearer its goal
@@ -41,6 +42,7 @@ cdef class NewtonSolver(InnerSolver):
     cdef Py_ssize_t n_solved
     cdef Py_ssize_t chased, idle  # steps at this alpha
     cdef double least_violation
+    cdef double[PACED_STEPS] violations  # the worst, after each of the last steps
     cdef bint is_current  # the predictor matches the working set's coefficients
     cdef double* intercepts  # those that go with the working set's coefficients, then those of a batch
     cdef Misfit[LONGEST_BATCH] misfits
@@ -117,6 +119,7 @@ cdef class NewtonSolver(InnerSolver):
                 break
             steps, on_model = steps + 1, on_model + 1
             self.model.crawled += self.model.step_seconds * (steps > NEWTON_STEPS)
+            self.model.ahead = self.model.step_seconds * self.steps_to_rounding(steps) if aim == 0 else INFINITY
             self.model.wasted += self.model.step_seconds * ((steps > FREE_STEPS) / THRIFT if is_on_path else 1)
             self.model.has_swung |= self.predictor.has_swung
         self.n_solved += 1
@@ -136,6 +139,16 @@ cdef class NewtonSolver(InnerSolver):
         )
         self.find_gradient()
         return has_moved
+
+    cdef double steps_to_rounding(self, Py_ssize_t steps) noexcept nogil:
+        """At the pace of the last few steps, for several outputs. Call it after each."""
+        if self.loss.n_outputs == 1:
+            return INFINITY
+        cdef double worst = self.worst_violation(), earlier = self.violations[steps % PACED_STEPS]
+        self.violations[steps % PACED_STEPS] = worst
+        if not (steps > PACED_STEPS and 0 < worst < earlier):
+            return INFINITY
+        return PACED_STEPS * log(worst / self.working.rounding()) / log(earlier / worst)
 
     cdef bint goes_to_rounding(self, bint rough) noexcept nogil:
         return self.is_exact and not rough and self.working.support_size() <= EXACT_SUPPORT

@@ -38,6 +38,7 @@ cdef class QuadraticModel:
     cdef double refresh_seconds, step_seconds
     cdef double wasted  # on steps since the last refresh
     cdef double crawled  # on steps that a coupled model would have saved
+    cdef double ahead  # at most, on those that it could still save
 
     def __cinit__(self, WorkingColumns columns, Predictor predictor, bint is_smooth):
         self.working, self.columns, self.predictor, self.is_smooth = columns.working, columns, predictor, is_smooth
@@ -68,7 +69,7 @@ cdef class QuadraticModel:
     cdef bint wants_coupling(self) noexcept nogil:
         return (
             self.predictor.n_outputs > 1 and not self.is_coupled and self.working.chosen.size <= LARGEST_COUPLED
-            and self.crawled > LIKELY_REFRESHES * self.coupled_seconds()
+            and min(self.crawled, self.ahead) > LIKELY_REFRESHES * self.coupled_seconds()
         )
 
     cdef bint suits_deflation(self, double alpha) noexcept nogil:
