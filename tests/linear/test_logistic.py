@@ -30,6 +30,17 @@ def test_optimal_for_any_data_and_options(seed):
     assert logistic_error(model, X, y, weights) < (1e-5 if caught else 1e-7)
 
 
+def test_rounding_errors_do_not_hide_that_classes_are_separable():
+    X, y, weights, options = random_case(145)
+    y = as_classes(y, 5)
+    weights[y.argmin()] = weights[y.argmax()] = 1
+    model = LogisticRegression(alpha=10, l1_ratio=0.5, tol=1e-14, **options)
+    for nudge in range(30):
+        with pytest.warns(ConvergenceWarning, match="Unpenalized columns separate"):
+            model.fit(X * (1 + 1e-9 * nudge), y, weights)
+        assert model.n_iter_.max() < 100
+
+
 @ratios
 @pytest.mark.parametrize("name", ["breast_cancer", "iris", "wine"])
 @pytest.mark.parametrize("alpha", [1, 1e-3])

@@ -141,12 +141,12 @@ cdef class NewtonSolver(InnerSolver):
         return has_moved
 
     cdef double steps_to_rounding(self, Py_ssize_t steps) noexcept nogil:
-        """At the pace of the last few steps, for several outputs. Call it after each."""
+        """At the pace of the last few steps, once the curvatures have settled. Call it after each."""
         if self.loss.n_outputs == 1:
             return INFINITY
         cdef double worst = self.worst_violation(), earlier = self.violations[steps % PACED_STEPS]
         self.violations[steps % PACED_STEPS] = worst
-        if not (steps > PACED_STEPS and 0 < worst < earlier):
+        if self.predictor.has_swung or not (steps > PACED_STEPS and 0 < worst < earlier):
             return INFINITY
         return PACED_STEPS * log(worst / self.working.rounding()) / log(earlier / worst)
 

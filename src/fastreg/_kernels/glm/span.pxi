@@ -36,7 +36,7 @@ cdef class SpanSearch:
     cdef double[MOST_IMAGES * MOST_IMAGES] hessian
     cdef double* shifts  # the intercepts' change for each direction, then for a whole move
     cdef double length  # the share of its direction that the last move went
-    cdef double gain  # the fall in the objective that the last move was expected to bring
+    cdef double gain  # the fall in the objective that the last move was expected to bring, unless it clearly did not
 
     def __cinit__(self, WorkingColumns columns, Predictor predictor):
         cdef Py_ssize_t d, size = padded(columns.working.design.n_rows)
@@ -235,7 +235,7 @@ cdef class SpanSearch:
         if not gain >= SUFFICIENT * expected - LOSS_ROUNDING * loss:
             return False
         self.predictor.accept(&move)
-        self.length = length
+        self.length, self.gain = length, min(self.gain, gain + LOSS_ROUNDING * loss)
         for slot in range(size):
             coef[slot], moved[slot] = moved[slot], moved[slot] - coef[slot]
         self.remember()
