@@ -3,6 +3,7 @@
 Throughout, A is the design: X centred and times its root weights. Targets are treated alike.
 """
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -105,6 +106,7 @@ class RowRegression(Regression):
         self.sample, self.team, self.unit, self.kept = sample, team, sample.rows.unit, sample.kept
         self.n_rows, self.n_features = n, p = sample.X.shape
         self.is_dense = isinstance(sample.X, np.ndarray)
+        self.last_kernel: dict[Hashable, Floats] = {}  # a matrix of the rows, which a solver may want again
         self.can_use_moments = p <= WIDEST_GRAM and p * p <= sample.X.size
         self._targets = targets = sample.rows.dense_design(sample.Y)
         if self.is_dense:

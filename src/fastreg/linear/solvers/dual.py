@@ -18,7 +18,6 @@ class Dual:
     rows: core.RowMap  # its basis spans the unpenalized columns, then the intercept's
     free: Indices  # the unpenalized columns
     upper: Floats  # A[:, free] = basis[: len(free)].T @ upper
-    _kernel: Floats | None = None
 
     @classmethod
     def build(cls, problem: RowRegression, weights: Floats, used: np.ndarray) -> Dual | None:
@@ -40,11 +39,14 @@ class Dual:
         return cls(problem, rows, free, upper)
 
     def kernel(self, sign: int) -> Floats:
-        """K, made once. The directions projected out get its mean eigenvalue times `sign`, rather than zero."""
-        if self._kernel is None:
-            self._kernel = self.problem.row_gram(np.sqrt(self.rows.inverse_weights))
-            self.rows.deflate(self._kernel, sign)
-        return self._kernel
+        """K, made once for all alphas. The directions projected out get its mean eigenvalue times `sign`."""
+        problem, inverse_weights = self.problem, self.rows.inverse_weights
+        key = sign, problem.is_rough, inverse_weights.tobytes(), self.free.tobytes()
+        if key not in problem.last_kernel:
+            problem.last_kernel.clear()
+            problem.last_kernel[key] = kernel = problem.row_gram(np.sqrt(inverse_weights))
+            self.rows.deflate(kernel, sign)
+        return problem.last_kernel[key]
 
     def fit_unpenalized(self, coefs: Floats, targets: Floats) -> None:
         """Fill in the other coefficients, by least squares on what those leave of each target."""
