@@ -93,6 +93,20 @@ def test_full_columns_of_a_sparse_matrix_keep_their_digits(form, n):
         model.fit(sparse.csr_array(X).asformat(form))
 
 
+def test_a_few_full_rows_among_empty_ones():
+    X = np.zeros((600, 50))
+    X[[100, 300, 500]] = correlated(3, 50)[0]
+    assert_allclose(Standardizer(with_mean=False).fit(sparse.csr_array(X)).var_, X.var(axis=0), rtol=1e-12)
+
+
+@pytest.mark.parametrize("form", ["csr", "csc"])
+def test_a_zero_in_a_light_row_keeps_its_digits(form):
+    X, weights = np.full((500, 2), 3.0), np.linspace(1, 2, 500)
+    X[7, 0], weights[7] = 0, 1e-20
+    model = Standardizer(with_mean=False).fit(sparse.coo_array(X).asformat(form), sample_weight=weights)
+    assert_allclose(model.var_, [9e-20 / weights.sum(), 0], rtol=1e-12)
+
+
 def test_a_bad_value_is_placed_in_the_whole_matrix():
     tall, wide = np.ones((70_000, 3)), sparse.csr_array(([1.0, np.nan], ([0, 4], [7, 900])), shape=(5, 1000))
     tall[69_000, 2] = np.nan
