@@ -140,6 +140,14 @@ def ridge(X, y, alpha):
     return Contest(lambda: answer(fastreg.Ridge(alpha).fit(X, y)), peers, squared_loss(X, y, alpha / len(y), 0))
 
 
+def positive_ridge(X, y, alpha):
+    def fit(library, tol=1e-6):
+        return answer(library.Ridge(alpha, positive=True, tol=tol).fit(X, y))
+
+    peers = {"scikit-learn": (partial(fit, linear_model), GAPS)}
+    return Contest(partial(fit, fastreg), peers, squared_loss(X, y, alpha / len(y), 0))
+
+
 def ridge_by_descent(X, y, alpha):
     """NumPy is given the best fixed step and the objective to stop at, for nothing."""
     curvatures = np.linalg.eigvalsh(len(y) * np.cov(X.T, bias=True)) + alpha
