@@ -71,3 +71,18 @@ def test_a_towering_column_that_leaves_takes_no_digits_with_it():
     path = regularization_path(model, X, y, alphas=np.geomspace(1e4, 1e-2, 30))
     for alpha, coef, intercept in zip(path.alphas, path.coefs, path.intercepts, strict=True):
         assert optimality_error(model, X, y, coef=coef, intercept=intercept, alpha=alpha) < ROUNDING
+
+
+def test_columns_that_share_a_huge_mean_keep_moving_without_an_intercept(store):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((120, 900)) * (rng.random((120, 900)) < 0.15)
+    y = X[:, :50] @ rng.standard_normal(50) + rng.standard_normal(120)
+    X[:, :20] += 1e7
+    model = ElasticNet(0.1, l1_ratio=0.01, fit_intercept=False)
+    on_path = regularization_path(model, store(X), y, alphas=np.geomspace(10, 0.1, 7)).coefs[-1]
+    for coef in on_path, model.fit(store(X), y).coef_:
+        used = coef != 0
+        stacked = np.vstack([X[:, used], np.sqrt(120 * 0.099) * np.eye(used.sum())])
+        pulls = -120 * 0.001 * np.sign(coef[used]) / np.sqrt(120 * 0.099)
+        assert used[:20].sum() > 15
+        assert_allclose(coef[used], np.linalg.lstsq(stacked, np.append(y, pulls))[0], atol=1e-5)

@@ -57,5 +57,5 @@ cdef class InnerSolver:
         return False
 
     cdef bint owes_exactness(self) noexcept nogil:
-        """Whether the working set's coefficients are few enough to deserve a Newton finish, and have not had one."""
+        """Whether the working set's coefficients deserve a Newton finish, as few do, and have not had one."""
         return False

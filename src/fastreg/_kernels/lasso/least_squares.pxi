@@ -4,6 +4,9 @@
 cimport cython
 
 cdef double TYPICAL_SWEEPS = 15.0  # for one alpha, on a well-conditioned design
+# Where terms this many times the size of y cancel, each gradient's rounding error can hide a fall along their
+# differences. Sweeps stop short there, and only a factor finds it.
+cdef double BLINDING_BULK = 3e4
 cdef double DUAL_STEPS = 1.5  # for one alpha of a path
 cdef double FIRST_SOLVES = 3  # finding the support with a new factor takes as long as this many alphas of a path
 
@@ -168,4 +171,7 @@ cdef class LeastSquaresSolver(InnerSolver):
     cdef bint owes_exactness(self) noexcept nogil:
         if self.uses_gram or self.uses_dual and not self.on_dual.gave_up:
             return False
-        return self.working.chosen.size <= LARGEST_GRAM and self.working.support_size() <= EXACT_SUPPORT
+        return self.working.chosen.size <= LARGEST_GRAM and (
+            self.working.support_size() <= EXACT_SUPPORT
+            or self.working.bulk() > BLINDING_BULK * sqrt(self.working.target.square)
+        )
