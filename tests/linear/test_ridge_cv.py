@@ -127,3 +127,11 @@ def test_a_dominant_factor_costs_no_digits(options):
     model = RidgeCV([0.1, 10], store_cv_results=True, **options).fit(X, y)
     refits = [Ridge(0.1, **options).fit(X, y, np.arange(40) != i).predict(X[[i]])[0] for i in range(40)]
     assert_allclose(np.sqrt(model.cv_results_[:, 0]), np.abs(y - refits), rtol=0, atol=1e-12 * y.std())
+
+
+@pytest.mark.parametrize("scale", [1e-80, 1e60, 1e100])
+def test_wide_leave_one_out_does_not_depend_on_the_scale_of_the_columns(scale):
+    X, y = correlated(30, 90)
+    alphas = np.array([0.1, 10, 1000])
+    scores = [RidgeCV(alphas * s**2, store_cv_results=True).fit(X * s, y).cv_results_ for s in (1, scale)]
+    assert_allclose(*scores, rtol=1e-8)

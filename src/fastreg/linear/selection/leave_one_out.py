@@ -92,7 +92,7 @@ class LeaveOneOutTrial(Trial):
         """The sums of `core.LeftOut` over all rows. The residuals carry their rows' root weights."""
         problem, spectrum = self.problem, self.spectrum
         shrink = alphas / (spectrum.values[:, None] + alphas)
-        kernel = core.LeftOut(spectrum.targets, shrink, spectrum.values < UNPENALIZED, scale)
+        kernel = core.LeftOut(spectrum.targets, shrink, spectrum.values != UNPENALIZED, scale)
         y = np.ascontiguousarray(problem.target_values.T)
         free = 1 - problem.centred * problem.root_weights**2 / problem.weight
         size = max(BLOCK_CELLS // (len(shrink) + len(alphas) // ALPHAS_A_CELL + 1), 256)

@@ -41,7 +41,7 @@ class Spectrum(ABC):
 
     def least_alpha(self) -> float:
         """Down to here the solutions are accurate, however the spectrum was found."""
-        values = self.values[self.values < UNPENALIZED]
+        values = self.values[self.values != UNPENALIZED]
         return values.max(initial=0) / widest_spread(self.values) - values.min(initial=np.inf)
 
     @abstractmethod
