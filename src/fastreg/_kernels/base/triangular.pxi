@@ -111,9 +111,11 @@ cdef inline int solve_factored(Team team, Square lower, Matrix x) except -1 nogi
 
 
 cdef bint factor_small(Py_ssize_t size, double* lower, Py_ssize_t stride) noexcept nogil:
-    """`cholesky` a strip at a time, since LAPACK's own blocks go to `trsm`. It also writes just above the diagonal."""
+    """`cholesky`, a strip at a time where `trsm` is slow. That also writes just above the diagonal."""
     cdef Py_ssize_t start, width
     cdef double* corner
+    if not HAS_AVX512:
+        return cholesky(size, lower, stride)
     for start from 0 <= start < size by STRIP:
         width, corner = min(<Py_ssize_t>STRIP, size - start), lower + start * (stride + 1)
         if start:
