@@ -67,7 +67,7 @@ cdef class DualSolver:
             self.factor.solve(self.direction)
             self.working.design.centre(self.direction)
             self.working.find_gradient(self.direction)
-            kept_to_piece = self.advance(1)
+            kept_to_piece = self.advance()
         self.gave_up = True
         copy(size, self.start, self.working.coef)
         return 0
@@ -82,7 +82,7 @@ cdef class DualSolver:
         clear(size, self.correlations)
         clear(size, self.working.coef)
         copy(n, self.working.target.values, self.misfit)
-        self.advance(1)
+        self.advance()
         return 0
 
     cdef void forecast(self, double alpha) noexcept nogil:
@@ -105,15 +105,15 @@ cdef class DualSolver:
         axpy(self.working.design.n_rows, -1, self.point, settle(self.misfit, self.working.design))
         self.working.design.centre(self.misfit)
 
-    cdef bint advance(self, double length) noexcept nogil:
-        """Move to the dual's top along the direction, from a guess at the length. Return whether it kept to a piece."""
+    cdef bint advance(self) noexcept nogil:
+        """Move to the dual's top along the direction. Return whether it kept to a piece."""
         cdef Py_ssize_t slot, crossings = 0, n = self.working.design.n_rows, size = self.working.chosen.size
         cdef const double* rates = self.working.gradient
         cdef const double* coef = self.working.coef
         cdef const double* landing = self.landing
         cdef Penalty penalty = self.working.penalty
         cdef double rise = dot(n, self.direction, self.misfit), bend = dot(n, self.direction, self.direction)
-        cdef double slope, shortest = 0, longest = 2 * rise / bend
+        cdef double slope, length = 1, shortest = 0, longest = 2 * rise / bend
         if not rise > 0:
             return False
         for _ in range(MOST_TRIALS):

@@ -57,11 +57,12 @@ cdef class LeastSquaresSolver(InnerSolver):
         if not self.uses_gram:
             self.on_gram.factor.forget()
             self.working.gram_size = 0
+        if self.uses_dual and self.on_dual is None:
             with gil:
-                if self.uses_dual:
-                    self.on_dual = self.on_dual or DualSolver(self.working)
-                else:
-                    self.on_residuals = self.on_residuals or ResidualSolver(self.working)
+                self.on_dual = DualSolver(self.working)
+        if not factors and self.on_residuals is None:
+            with gil:
+                self.on_residuals = ResidualSolver(self.working)
         return 0
 
     cdef Cost gram_cost(self) noexcept nogil:
@@ -80,7 +81,7 @@ cdef class LeastSquaresSolver(InnerSolver):
             return Cost(INFINITY, 0)
         cdef double n = self.working.design.n_rows, size = self.working.chosen.size
         cdef double summed = 0 if self.on_dual is None else self.on_dual.factor.n_counted
-        cdef double step = n * n * (SECONDS_PER_FLOP * n / 3 + 2 * SECONDS_PER_CELL) + 2 * self.pass_seconds()
+        cdef double step = n * n * (SECONDS_PER_FLOP * n / 3 + 2 * SECONDS_PER_CELL) + 2 * self.working.pass_seconds()
         cdef double setup = SECONDS_PER_FLOP * n * n * max(size / 2 - summed, 0.0)
         return Cost(setup + (0 if summed else FIRST_SOLVES * DUAL_STEPS * step), DUAL_STEPS * step)
 
@@ -145,12 +146,9 @@ cdef class LeastSquaresSolver(InnerSolver):
             gradient[slot], previous[size + slot] = ahead, gradient[slot]
         return step
 
-    cdef double pass_seconds(self) noexcept nogil:
-        return self.working.design.seconds_per_entry * count_entries(&self.working.chosen)
-
     cdef double sweeps_seconds(self) noexcept nogil:
         """For one alpha on residuals. A visit reads a column twice, which for a dense one costs little more."""
-        return TYPICAL_SWEEPS * self.pass_seconds() * (2 if self.working.design.is_sparse else 1)
+        return TYPICAL_SWEEPS * self.working.pass_seconds() * (2 if self.working.design.is_sparse else 1)
 
     cdef int evaluate(self, Batch* batch) except -1 nogil:
         return self.working.design.evaluate(

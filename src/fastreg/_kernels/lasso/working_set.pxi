@@ -86,6 +86,10 @@ cdef class WorkingSet:
         """For one coordinate update on the rows."""
         return self.design.seconds_per_entry * (self.chosen.columns[slot].count + COLUMN_COST)
 
+    cdef inline double pass_seconds(self) noexcept nogil:
+        """To read every column once."""
+        return self.design.seconds_per_entry * count_entries(&self.chosen)
+
     cdef inline double penalty_slope(self, Py_ssize_t slot) noexcept nogil:
         """h'(coef), for a free coefficient."""
         return copysign(self.penalty.l1[slot], self.coef[slot]) + self.penalty.l2[slot] * self.coef[slot]
@@ -136,8 +140,7 @@ cdef class WorkingSet:
     cdef int find_gradient(self, const double* residual) except -1 nogil:
         """Compute the gradient afresh from the rows, for a residual that is a lazy vector."""
         cdef GradientJob job = GradientJob(<void*>self, residual)
-        cdef double seconds = self.design.seconds_per_entry * count_entries(&self.chosen)
-        return self.team.run(correlate_slots, &job, blocks_in(self.chosen.size, GATHER_GROUP), seconds)
+        return self.team.run(correlate_slots, &job, blocks_in(self.chosen.size, GATHER_GROUP), self.pass_seconds())
 
     cdef int follow_step(self, const double* step, Py_ssize_t* scratch) except -1 nogil:
         """gradient -= gram @ step, for the slots outside the factor at least, by the way that reads less."""
